@@ -10,6 +10,9 @@
 
 namespace kindling {
 
+/// The largest side of a model's input, in pixels.
+inline constexpr int64_t max_input_side = 4096;
+
 enum class Precision : uint8_t { automatic, fp32, bf16, fp16 };
 enum class OptimizerKind : uint8_t { sgd, adamw };
 enum class Decay : uint8_t { linear, cosine, none };
@@ -82,6 +85,9 @@ void validate(const Config& config);
 
 /// Every key with its value. `load_config` reads it back alike from any folder.
 std::string to_yaml(const Config& config);
+
+/// The name of each key above, as `section.key`.
+std::vector<std::string> config_keys();
 
 /// `auto`, `fp32`, `bf16` or `fp16`. Throws UsageError.
 Precision parse_precision(const std::string& name);

@@ -33,6 +33,14 @@ std::string joined(const Range& items, const char* separator = ", ") {
   return out.str();
 }
 
+/// With ASCII letters in lower case.
+inline std::string lower_case(std::string word) {
+  for (char& letter : word) {
+    if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
+  }
+  return word;
+}
+
 /// The job failed. The command line exits with 1.
 class Error : public std::runtime_error {
  public:

@@ -1,8 +1,11 @@
 // The keys of a config section that belong to a user's model, data set or task.
 #pragma once
 
+#include <kindling/config/setting.h>
+
 #include <cstdint>
 #include <limits>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -12,6 +15,12 @@ namespace kindling {
 /// too. Copies share what has been read.
 class Options {
  public:
+  Options() : Options(Settings()) {}
+  explicit Options(Settings given);
+  // There is no move, which would leave an object without a state.
+  Options(const Options&) = default;
+  Options& operator=(const Options&) = default;
+
   /// Each getter throws UsageError, with the file and line, for a wrong type or range.
   int64_t integer(const std::string& key, int64_t fallback,
                   int64_t min = std::numeric_limits<int64_t>::min(),
@@ -30,6 +39,15 @@ class Options {
   /// model does not change when a default does.
   std::string to_yaml() const;
   static Options from_yaml(const std::string& yaml);
+
+  /// What `to_yaml` writes.
+  Settings settings() const;
+
+ private:
+  Setting ask(const std::string& key, Setting fallback) const;
+
+  struct State;
+  std::shared_ptr<State> state_;
 };
 
 }  // namespace kindling
