@@ -16,4 +16,7 @@ struct Check {
   std::string fix = {};
 };
 
+/// One line of JSON, without a newline.
+std::string to_json(const Check& check);
+
 }  // namespace kindling::doctor

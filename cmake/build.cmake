@@ -1,0 +1,29 @@
+# What every target shares: where headers and programs are, and a quick edit-build cycle.
+include(CheckLinkerFlag)
+
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+find_package(Threads REQUIRED)
+
+# src/doctor/check.h is included as <kindling/doctor/check.h>.
+file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/include")
+file(CREATE_LINK "${PROJECT_SOURCE_DIR}/src" "${PROJECT_BINARY_DIR}/include/kindling" SYMBOLIC)
+add_library(kindling_headers INTERFACE)
+target_include_directories(kindling_headers INTERFACE
+                           "$<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>")
+
+find_program(KINDLING_CCACHE ccache)
+if(KINDLING_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  # Without these two settings ccache refuses every file that uses a precompiled header.
+  set(CMAKE_CXX_COMPILER_LAUNCHER
+      env CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
+      "${KINDLING_CCACHE}")
+  add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fpch-preprocess>)
+endif()
+
+foreach(linker mold lld)
+  check_linker_flag(CXX -fuse-ld=${linker} KINDLING_HAS_${linker})
+  if(KINDLING_HAS_${linker})
+    add_link_options(-fuse-ld=${linker})
+    break()
+  endif()
+endforeach()

@@ -1,0 +1,127 @@
+// Names the cause of an error message, and judges which libraries a process has loaded.
+#include <kindling/doctor/runtime.h>
+
+#include <map>
+#include <set>
+
+#include <kindling/doctor/causes.h>
+#include <kindling/doctor/system.h>
+
+namespace kindling::doctor {
+namespace {
+
+struct Symptom {
+  const char* pattern;
+  const char* cause;
+  const char* detail = "./selftest --doctor";
+};
+
+// The first that matches wins.
+constexpr Symptom symptoms[] = {
+    // NOLINT(modernize-avoid-c-arrays): its size is its content's
+    {"SUBLIBRARY_(VERSION_MISMATCH|LOADING_FAILED)|(Unable to|Could not) load.*libcudnn_",
+     "cudnn9-sublibrary-mix"},
+    {"cuDNN version incompat|libcudnn.*(undefined symbol|version .* not found)|symbol:? cudnn",
+     "cudnn-shadowed"},
+    {"(GLIBC|GLIBCXX|CXXABI)_[0-9.]+' not found", "glibc-glibcxx-too-old"},
+    {"symbol:? _*(nvJitLink|nccl|cublas|cusparse|cufft|cuda)|lib(cu|nv|nccl).*version .* not found",
+     "cuda-libs-shadowed"},
+    {"lib(c10|torch)[a-z_]*\\.so: cannot open shared object", "libtorch-not-on-loader-path"},
+    {"lib(cu|nv|nccl)[^ ]*: cannot open shared object|failed to open libnvrtc-builtins",
+     "libtorch-zip-incomplete"},
+    {"@LIBTIFF_", "conda-opencv-mix", "conda deactivate; rm -r build"},
+    {"OMP: Error #15", "two-openmp-runtimes"},
+    {"not linked with support for cuda|without ATen_cuda library", "cuda-lib-not-linked"},
+    {"no kernel image is available|NO_BINARY_FOR_GPU", "no-kernel-image"},
+    {"unsupported toolchain|UNSUPPORTED_PTX_VERSION", "ptx-newer-than-driver"},
+    {"invalid value for --gpu-architecture", "nvrtc-too-old"},
+    {"driver on your system is too old|driver version is insufficient|requires a newer",
+     "driver-too-old", "Upgrade the driver (docs/drivers.md), or: ./selftest --cuda auto"},
+    {"stub library", "stub-libcuda"},
+    {"invalid device ordinal", "visible-devices-wrong",
+     "Count GPUs from 0 within CUDA_VISIBLE_DEVICES, or: unset CUDA_VISIBLE_DEVICES"},
+    {"busy or unavailable|DEVICE_UNAVAILABLE", "gpu-unavailable"},
+    {"uncorrectable ECC|ECC_UNCORRECTABLE", "gpu-memory-fault"},
+    {"out of memory|OUT_OF_MEMORY|STATUS_(ALLOC_FAILED|NOT_INITIALIZED)|ALLOCATION_FAILED|"
+     "[Uu]nable to find a valid cuDNN algorithm|unable to find an engine",
+     "oom-in-disguise"},
+    {"stream is capturing|error during capture", "cuda-graph-capture"},
+    {"/dev/shm/nccl", "small-dev-shm"},
+    {"No space left on device", "disk-full"},
+    {"unsupported GNU version", "host-compiler-unsupported", "N, with the N that nvcc names"},
+    {"mathcalls\\.h.*exception specification", "glibc-too-new-for-nvcc"},
+    {"Unsupported gpu architecture", "cuda-arch-flags"},
+};
+
+/// Where the LibTorch in `torch_lib` keeps its own copy of `library`; empty if it has none.
+Path bundled_copy(const Path& torch_lib, const Path& library) {
+  const auto soname = capture(library.filename(), "^(.*\\.so\\.[0-9]+)");
+  if (torch_lib.empty() || soname.empty()) return {};
+  const auto copies = find_files(torch_lib, "{.,../../nvidia/*/lib}/" + soname);
+  return copies.empty() ? Path() : real_path(copies.front());
+}
+
+}  // namespace
+
+Check explain_failure(const std::string& id, const std::string& error_text) {
+  // LibTorch follows its message with general advice and a stack trace.
+  const auto message = error_text.substr(0, error_text.find("\nException raised from"));
+  const auto lines = split(message, '\n');
+  for (const auto& [pattern, cause, detail] : symptoms) {
+    for (const auto& line : lines) {
+      if (matches(line, pattern)) return failure(id, {cause, trim(line), detail});
+    }
+  }
+  return failure(id,
+                 {"unknown-error", lines.empty() ? "failed without a message" : trim(lines[0])});
+}
+
+Check judge_libraries(const std::string& maps) {
+  const auto* const id = "libraries";
+  std::set<Path> files;
+  for (const auto& line : split(maps, '\n')) {
+    if (contains(line, ".so") && contains(line, "/")) files.insert(line.substr(line.find('/')));
+  }
+  const Path torch_lib = capture(maps, " (/.*)/libtorch_cpu\\.so");
+  std::map<Path, Strings> by_folder;
+  std::set<Path> cudnn_folders;
+  std::map<std::string, std::string> openmp;
+  std::optional<Fault> shadowed;
+  for (const auto& file : files) {
+    const std::string name = file.filename();
+    if (const auto kind = capture(name, "^lib(gomp|omp|iomp5)[-.]"); !kind.empty()) {
+      openmp[kind] = file;
+    }
+    if (!matches(
+            name,
+            "^lib(cu(da|blas|dnn|fft|file|pti|rand|solver|sparse)|nv(rtc|JitLink|shmem)|nccl)")) {
+      continue;
+    }
+    by_folder[file.parent_path()].push_back(name);
+    const bool cudnn = name.starts_with("libcudnn");
+    if (cudnn) cudnn_folders.insert(file.parent_path());
+    if (const auto own = bundled_copy(torch_lib, file); !own.empty() && own != file && !shadowed) {
+      shadowed = {cudnn ? "cudnn-shadowed" : "cuda-libs-shadowed",
+                  file.string() + " was loaded in place of " + own.string()};
+    }
+  }
+
+  Strings lines;
+  for (const auto& [folder, names] : by_folder)
+    lines.push_back(folder.string() + ": " + join(names, " "));
+  const auto listing = lines.empty() ? "no CUDA library is loaded" : join(lines, "\n");
+  if (cudnn_folders.size() > 1) {
+    return warning(
+        id, {"cudnn9-sublibrary-mix", "cuDNN's parts come from several folders\n" + listing});
+  }
+  if (shadowed) return warning(id, {shadowed->cause, shadowed->summary + "\n" + listing});
+  if (openmp.size() > 1) {
+    return warning(id, {"two-openmp-runtimes", openmp.begin()->second + " and " +
+                                                   openmp.rbegin()->second + " are both loaded"});
+  }
+  return passed(id, listing);
+}
+
+Check loaded_libraries() { return judge_libraries(read_text("/proc/self/maps")); }
+
+}  // namespace kindling::doctor

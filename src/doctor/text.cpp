@@ -1,0 +1,108 @@
+// Strings, patterns and version numbers.
+#include <kindling/doctor/text.h>
+
+#include <regex.h>
+
+#include <array>
+#include <cctype>
+#include <cstdlib>
+#include <optional>
+#include <sstream>
+#include <stdexcept>
+
+namespace kindling::doctor {
+namespace {
+
+// std::regex recurses once per character, and overflows the stack on a long line of a log.
+std::optional<std::string> search(const std::string& text, const std::string& pattern) {
+  regex_t compiled;
+  if (regcomp(&compiled, pattern.c_str(), REG_EXTENDED | REG_NEWLINE) != 0) {
+    throw std::logic_error("bad pattern: " + pattern);
+  }
+  std::array<regmatch_t, 2> groups{};
+  const bool found = regexec(&compiled, text.c_str(), groups.size(), groups.data(), 0) == 0;
+  regfree(&compiled);
+  if (!found) return std::nullopt;
+  const auto [begin, end] = groups[1];
+  return begin < 0 ? "" : text.substr(begin, end - begin);
+}
+
+}  // namespace
+
+Strings split(const std::string& text, char separator) {
+  Strings parts;
+  std::istringstream in(text);
+  for (std::string part; std::getline(in, part, separator);) {
+    if (!part.empty()) parts.push_back(part);
+  }
+  return parts;
+}
+
+std::string join(const Strings& parts, const std::string& separator) {
+  std::string text;
+  for (const auto& part : parts) {
+    if (&part != parts.data()) text += separator;
+    text += part;
+  }
+  return text;
+}
+
+std::string trim(const std::string& text) {
+  const auto* const blanks = " \t\r\n";
+  const auto begin = text.find_first_not_of(blanks);
+  if (begin == std::string::npos) return "";
+  return text.substr(begin, text.find_last_not_of(blanks) - begin + 1);
+}
+
+bool contains(const std::string& text, const std::string& part) {
+  return text.find(part) != std::string::npos;
+}
+
+std::string replace_all(std::string text, const std::string& from, const std::string& to) {
+  if (from.empty()) return text;
+  for (auto at = text.find(from); at != std::string::npos; at = text.find(from, at + to.size())) {
+    text.replace(at, from.size(), to);
+  }
+  return text;
+}
+
+bool matches(const std::string& text, const std::string& pattern) {
+  return search(text, pattern).has_value();
+}
+
+std::string capture(const std::string& text, const std::string& pattern) {
+  return search(text, pattern).value_or("");
+}
+
+// Backslashes, not quotes, so that a path still works once the report has shortened it with ~.
+std::string shell_word(const std::string& word) {
+  std::string escaped;
+  for (const char c : word) {
+    if (std::isalnum(static_cast<unsigned char>(c)) == 0 && c > 0 && !contains("+,-./:=@_", {c})) {
+      escaped += '\\';
+    }
+    escaped += c;
+  }
+  return escaped;
+}
+
+int64_t to_number(const std::string& text) { return std::strtoll(text.c_str(), nullptr, 10); }
+
+std::string gibibytes(int64_t bytes) {
+  const int64_t tenths = ((bytes * 10) + (1 << 29)) >> 30;
+  return std::to_string(tenths / 10) + "." + std::to_string(tenths % 10) + " GiB";
+}
+
+Version Version::parse(const std::string& text) {
+  auto parts = split(text, '.');
+  parts.resize(3);
+  const auto part = [&](int index) { return static_cast<int>(to_number(parts[index])); };
+  return {.major = part(0), .minor = part(1), .patch = part(2)};
+}
+
+std::string Version::str() const {
+  const auto text = std::to_string(major) + "." + std::to_string(minor);
+  return patch == 0 ? text : text + "." + std::to_string(patch);
+}
+
+}  // namespace kindling::doctor
