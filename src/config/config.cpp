@@ -46,25 +46,27 @@ Field choice(Enum& member, const Names& names) {
           [=, &member] { return names.at(static_cast<size_t>(member)); }};
 }
 
-Field word(std::string& member, bool (*valid)(const std::string&), const char* expected) {
-  return {[=, &member](const Setting& s) {
-            if (!valid(s.string())) s.reject(expected);
-            member = s.value;
+Field name(std::string& member) {
+  return {[&](const Setting& s) {
+            member = s.string();
+            if (member.empty() || member.find('/') != std::string::npos) {
+              s.reject("a name without a slash");
+            }
           },
           [&] { return member; }};
 }
 
-Field name(std::string& member) {
-  const auto valid = [](const std::string& value) {
-    return !value.empty() && value.find('/') == std::string::npos;
-  };
-  return word(member, valid, "a name without a slash");
-}
-
-bool is_device(const std::string& value) {
-  if (value == "auto" || value == "cpu" || value == "cuda") return true;
-  return value.starts_with("cuda:") && value.size() > 5 && value.size() < 8 &&
-         value.find_first_not_of("0123456789", 5) == std::string::npos;
+Field device(std::string& member) {
+  return {[&](const Setting& s) {
+            member = lower_case(s.value);
+            const bool numbered = member.starts_with("cuda:") && member.size() > 5 &&
+                                  member.size() < 8 &&
+                                  member.find_first_not_of("0123456789", 5) == std::string::npos;
+            if (!numbered && member != "auto" && member != "cpu" && member != "cuda") {
+              s.reject("auto, cpu, cuda or cuda:N");
+            }
+          },
+          [&] { return member; }};
 }
 
 /// With `~` expanded and Windows' backslashes turned.
@@ -93,7 +95,7 @@ std::vector<std::pair<std::string, Field>> fields(Config& c) {
   constexpr int64_t million = 1'000'000;
   return {
       {"name", name(c.name)},
-      {"device", word(c.device, is_device, "auto, cpu, cuda or cuda:N")},
+      {"device", device(c.device)},
       {"seed", integer(c.seed, 0)},
       {"model.name", name(c.model.name)},
       {"model.weights", path(c.model.weights)},

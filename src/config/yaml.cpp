@@ -85,7 +85,9 @@ void reject_tabs(const std::string& yaml) {
 
 }  // namespace
 
-Settings parse_yaml(const std::string& yaml, const std::string& source) {
+Settings parse_yaml(std::string yaml, const std::string& source) {
+  // yaml-cpp does not end a line at a lone CR.
+  if (yaml.find('\n') == std::string::npos) std::ranges::replace(yaml, '\r', '\n');
   try {
     reject_tabs(yaml);
     std::istringstream stream(yaml);

@@ -8,7 +8,7 @@
 namespace kindling {
 
 /// The keys of `yaml`, with a section's as `section.key`. `source` names it in errors.
-Settings parse_yaml(const std::string& yaml, const std::string& source);
+Settings parse_yaml(std::string yaml, const std::string& source);
 
 /// A setting's value as one line of YAML, quoted where it must be.
 std::string to_yaml(const Setting& setting);

@@ -76,8 +76,9 @@ cv::Mat decode(std::string_view bytes, const ImageHeader& header, int min_side) 
   const CodecMessages messages;
   cv::Mat image;
   try {
-    image = cv::imdecode({bytes.data(), static_cast<int>(bytes.size())},
-                         decoder_flags(header, min_side));
+    const cv::_InputArray file(reinterpret_cast<const uint8_t*>(bytes.data()),
+                               static_cast<int>(bytes.size()));
+    image = cv::imdecode(file, decoder_flags(header, min_side));
   } catch (const cv::Exception& error) {
     throw Error("cannot decode this ", header.format, ": ", error.err);
   }

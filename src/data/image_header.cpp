@@ -114,6 +114,7 @@ ImageHeader tiff(std::string_view file) {
   // libtiff multiplies 8-bit colours by their alpha.
   const int64_t alpha = tiff_tag(file, 338).value_or(0);
   if (alpha == 1 || alpha == 2) {
+    if (tiff_tag(file, 262) != 2) throw Error("a transparent TIFF must be RGB; convert it to PNG");
     const bool multiplied = alpha == 1 || tiff_tag(file, 258) == 8;
     header.transparency = multiplied ? Transparency::premultiplied : Transparency::straight;
   }
