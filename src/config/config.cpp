@@ -138,10 +138,11 @@ std::map<std::string, Options*> plug_ins(Config& c) {
 /// Puts `layer` over `settings`. Naming another plug-in drops the keys of the one before.
 void overlay(Settings& settings, const Settings& layer) {
   const Names keys = config_keys();
-  for (const auto& [key, setting] : layer) {
-    const auto before = settings.find(key);
-    if (!key.ends_with(".name") || before == settings.end()) continue;
-    if (before->second.value == setting.value) continue;
+  Config defaults;
+  for (const auto& [key, field] : fields(defaults)) {
+    if (!key.ends_with(".name") || !layer.contains(key)) continue;
+    const std::string before = settings.contains(key) ? settings[key].value : field.show();
+    if (before == layer.at(key).value) continue;
     const std::string section = key.substr(0, key.find('.') + 1);
     std::erase_if(settings, [&](const auto& old) {
       return old.first.starts_with(section) && std::ranges::count(keys, old.first) == 0;
