@@ -83,7 +83,7 @@ template <typename Path>
 Field path(Path& member) {
   return {[&](const Setting& s) { member = to_path(s); },
           [&] {
-            const std::string value = member;
+            const std::string& value = member;
             const bool prefixed = value.find(':') < value.find('/') && !fs::exists(value);  // hf:
             return value.empty() || prefixed ? value : fs::absolute(value).string();
           }};

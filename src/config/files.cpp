@@ -70,11 +70,12 @@ void write_file(const fs::path& path, const std::vector<std::string_view>& parts
   std::error_code error;
   if (path.has_parent_path()) fs::create_directories(path.parent_path(), error);
   if (error) throw FileError("write", path, error.message());
+  if (fs::is_other(path, error)) throw FileError("write", path, "it is a device or a pipe");
 
   // With one name for the draft, killed writers leave no pile of them. Live ones take turns.
   const fs::path draft = path.parent_path() / text(".", path.filename().string(), ".partial");
   while (true) {
-    const Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
+    const Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666));
     if (file.get() < 0) throw FileError("write", path, reason());
     if (flock(file.get(), LOCK_EX) != 0 && errno == EINTR) continue;
     if (!is_at(file, draft)) continue;  // The writer before us has renamed it.

@@ -14,11 +14,12 @@ constexpr const char* backslash_hint =
     "a backslash between double quotes starts an escape. Use single quotes, or /";
 
 /// Finds a second document, which YAML::Load ignores. YAML::LoadAll hangs on some bad input.
+// NOLINTBEGIN(readability-named-parameter)
 struct DocumentCounter : YAML::EventHandler {
   using Mark = const YAML::Mark&;
   using Text = const std::string&;
   using Style = YAML::EmitterStyle::value;
-  void OnDocumentStart(Mark /*mark*/) override { ++documents; }
+  void OnDocumentStart(Mark) override { ++documents; }
   void OnScalar(Mark mark, Text, YAML::anchor_t, Text) override {
     if (documents > 1) throw YAML::Exception(mark, "a config is one document: remove the '---'");
   }
@@ -31,6 +32,7 @@ struct DocumentCounter : YAML::EventHandler {
   void OnMapEnd() override {}
   int documents = 0;
 };
+// NOLINTEND(readability-named-parameter)
 
 /// `key` is where errors point: yaml-cpp places an empty value on the line after it.
 std::string scalar(const YAML::Node& node, const YAML::Node& key) {

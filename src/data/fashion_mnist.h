@@ -1,4 +1,5 @@
-// Fashion-MNIST, by Zalando Research (MIT licence): 70,000 gray images of clothes, 28 pixels a side.
+// Fashion-MNIST, by Zalando Research (MIT licence): 70,000 gray images of clothes, 28 pixels a
+// side.
 #pragma once
 
 #include <kindling/data/labelled_images.h>

@@ -72,7 +72,7 @@ std::optional<ModelInfo> from_metadata(const std::map<std::string, std::string>&
     require(input.at(key).is_number_integer(), text(key, " is not a whole number"));
     return input.at(key).get<int64_t>();
   };
-  const ModelInfo info = {
+  ModelInfo info = {
       .architecture = field("architecture").value,
       .options = Options::from_yaml(field("options").value),
       .task = field("task").value,

@@ -146,7 +146,7 @@ TEST_F(ConfigTest, WritesAbsolutePaths) {
 TEST_F(ConfigTest, RandomConfigsSurviveWritingAndReading) {
   const std::vector<std::string> pieces = {"a", " b", "#", ": c", "'",  "\"", "null", "~",
                                            ",", "[",  "}", "é",   "照", "*",  "- d",  "?"};
-  std::mt19937_64 random(1);
+  std::mt19937_64 random = testing::seeded(1);
   for (int round = 0; round < 100; ++round) {
     Config config;
     config.name.clear();

@@ -2,6 +2,7 @@
 #include <kindling/config/files.h>
 
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 #include <kindling/config/download.h>
 
@@ -25,6 +26,8 @@ TEST(Files, AreWrittenAndReadWhole) {
   EXPECT_FAILS(read_file(path, 2), "larger than the limit");
   EXPECT_FAILS(read_file(dir.path()), "Is a directory");
   EXPECT_FAILS(map_file(dir.path() / "gone"), "gone: No such file");
+  ASSERT_EQ(mkfifo((dir.path() / "pipe").c_str(), 0600), 0);
+  EXPECT_FAILS(write_file(dir.path() / "pipe", {"abc"}), "a device or a pipe");
 }
 
 TEST(Files, AFailedWriteKeepsTheOldContentAndLeavesNoDraft) {

@@ -9,6 +9,7 @@
 #include <set>
 
 #include "../support/checks.h"
+#include "../support/fuzz.h"
 #include "../support/temp_dir.h"
 
 namespace kindling {
@@ -87,7 +88,7 @@ TEST_F(FolderTest, SplitsAreStratifiedDisjointAndComplete) {
   for (int label = 0; label < 4; ++label) {
     for (int i = 0; i < sizes[label]; ++i) touch({text(label, "/", i, ".jpg")});
   }
-  std::mt19937 random(1);
+  std::mt19937_64 random = testing::seeded(1);
   for (int seed = 0; seed < 40; ++seed) {
     const double share = std::uniform_real_distribution(0.01, 0.9)(random);
     const ImageFolder folder = scan_folder(root(), share, seed);

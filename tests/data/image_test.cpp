@@ -8,6 +8,7 @@
 #include <opencv2/core.hpp>
 #include <opencv2/imgcodecs.hpp>
 
+#include <array>
 #include <thread>
 
 #include "../support/checks.h"
@@ -110,6 +111,17 @@ TEST(Image, WhatCamerasAddToAJpegIsHarmless) {
   for (const std::string& file : {jpeg + "a video", padded, bad_exif}) {
     EXPECT_EQ(cv::norm(decode_image(file), decode_image(jpeg)), 0);
   }
+}
+
+TEST(Image, ABmpIsTransparentWhereItsHeaderSaysSo) {
+  const auto one_black_pixel = [](uint32_t alpha_mask) {
+    std::array<uint32_t, 31> words = {126, 0, 122, 108, 1,        1,      0x200001, 3,         4,
+                                      0,   0, 0,   0,   0xFF0000, 0xFF00, 0xFF,     alpha_mask};
+    const std::string bmp = "BM" + std::string(reinterpret_cast<char*>(words.data()), sizeof words);
+    return decode_image(bmp).at<cv::Vec3b>(0, 0);
+  };
+  EXPECT_EQ(one_black_pixel(0), cv::Vec3b(0, 0, 0));
+  EXPECT_EQ(one_black_pixel(0xFF000000), cv::Vec3b(255, 255, 255));
 }
 
 TEST(Image, AThumbnailDoesNotHideACut) {

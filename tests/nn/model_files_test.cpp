@@ -58,7 +58,7 @@ TEST(Safetensors, AgreesWithTheFormatsOwnLibrary) {
 TEST(Safetensors, RandomContentSurvivesAndOutlivesItsFile) {
   const testing::TempDir dir;
   const std::vector<std::pair<std::string, size_t>> types = {{"U8", 1}, {"BF16", 2}, {"F64", 8}};
-  std::mt19937 random(1);
+  std::mt19937_64 random = testing::seeded(1);
   std::string pool(1000, '\0');
   for (char& byte : pool) byte = static_cast<char>(random());
   for (int round = 0; round < 30; ++round) {

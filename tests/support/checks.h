@@ -35,7 +35,7 @@ std::string message_of(const Action& action) {
 inline bool run_python(const std::string& script, const std::filesystem::path& argument) {
   const std::string command = text("\"$KINDLING_TEST_PYTHON\" '", KINDLING_SOURCE_DIR, "/tests/",
                                    script, "' '", argument.string(), "'");
-  return std::system(command.c_str()) == 0;  // NOLINT(cert-env33-c)
+  return std::system(command.c_str()) == 0;  // NOLINT(bugprone-command-processor)
 }
 
 /// Sets an environment variable for as long as it lives.

@@ -11,7 +11,10 @@
 
 namespace kindling::testing {
 
-inline std::string mutated(std::string bytes, std::mt19937& random) {
+/// The same numbers on each run, so that a failure repeats.
+inline std::mt19937_64 seeded(uint64_t seed) { return std::mt19937_64(seed); }
+
+inline std::string mutated(std::string bytes, std::mt19937_64& random) {
   constexpr std::string_view telling("\0\1\x7F\x80\xFF-.09e[]{}\":, \n", 19);
   for (size_t edits = 1 + (random() % 3); edits > 0 && !bytes.empty(); --edits) {
     // Half of the edits go to the start, where headers are.
@@ -52,7 +55,7 @@ void fuzz(const std::vector<std::string>& samples, int rounds, const Read& read)
   if (const std::string scale = environment("KINDLING_FUZZ_SCALE"); !scale.empty()) {
     rounds *= std::stoi(scale);
   }
-  std::mt19937 random(rounds);
+  std::mt19937_64 random = seeded(rounds);
   int refused = 0;
   for (int round = 0; round < rounds; ++round) {
     const std::string input = mutated(samples[round % samples.size()], random);

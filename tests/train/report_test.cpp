@@ -59,7 +59,8 @@ TEST(Report, StaysSmallWithAThousandClasses) {
     run.confusion[{i, (i + 1) % 1000}] = 1 + (i % 9);
   }
   const std::string html = report_of(run);
-  EXPECT_HAS(html, "24 of 1000 classes");
+  EXPECT_HAS(html, "20 of 1000 classes");
+  EXPECT_HAS(html, "'>9<td>");  // The most frequent mistake is in the matrix.
   EXPECT_LT(html.size(), 200'000);
 }
 

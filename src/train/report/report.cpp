@@ -2,13 +2,13 @@
 #include <kindling/config/files.h>
 #include <kindling/train/report/html.h>
 
-#include <algorithm>
 #include <cmath>
+#include <set>
 
 namespace kindling::report {
 namespace {
 
-constexpr size_t max_matrix_classes = 24;
+constexpr size_t max_matrix_classes = 20;
 
 constexpr const char* head = R"(<!doctype html>
 <html lang='en'><meta charset='utf-8'><meta name='viewport' content='width=device-width'>
@@ -62,15 +62,27 @@ std::string name_cell(const RunRecord& run, int64_t index) {
   return text("<th><div class='name' title='", name, "'>", name, "</div>");
 }
 
-void write_matrix(std::ostream& out, const RunRecord& run, const std::map<int64_t, Tally>& tallies,
-                  std::vector<int64_t> shown) {
-  out << "<h2>Confusion matrix</h2><p>Rows are true classes, columns are predictions.";
-  if (shown.size() > max_matrix_classes) {
-    out << " These are the " << max_matrix_classes << " of " << shown.size()
-        << " classes with the most mistakes.";
-    shown.resize(max_matrix_classes);
+/// All classes where they fit, or else those that are most often taken for one another.
+std::set<int64_t> matrix_classes(const RunRecord& run) {
+  std::multimap<int64_t, std::pair<int64_t, int64_t>, std::greater<>> cells;  // By mistakes.
+  for (const auto& [cell, count] : run.confusion) {
+    cells.emplace(cell.first == cell.second ? 0 : count, cell);
   }
-  std::ranges::sort(shown);
+  std::set<int64_t> shown;
+  for (const auto& [mistakes, cell] : cells) {
+    if (shown.size() < max_matrix_classes) shown.insert({cell.first, cell.second});
+  }
+  return shown;
+}
+
+void write_matrix(std::ostream& out, const RunRecord& run,
+                  const std::map<int64_t, Tally>& tallies) {
+  const std::set<int64_t> shown = matrix_classes(run);
+  out << "<h2>Confusion matrix</h2><p>Rows are true classes, columns are predictions.";
+  if (shown.size() < tallies.size()) {
+    out << " These " << shown.size() << " of " << tallies.size()
+        << " classes are most often taken for one another.";
+  }
   out << "<div class='scroll'><table class='matrix'><tr><th>";
   for (const int64_t predicted : shown) out << name_cell(run, predicted);
   for (const int64_t label : shown) {
@@ -96,15 +108,13 @@ void write_classes(std::ostream& out, const RunRecord& run) {
     tallies[cell.second].predicted += count;
     if (cell.first == cell.second) tallies[cell.first].correct = count;
   }
-  std::vector<int64_t> order;
-  order.reserve(tallies.size());
-  for (const auto& [index, tally] : tallies) order.push_back(index);
-  std::ranges::stable_sort(order, std::greater(), [&](int64_t i) { return tallies[i].errors(); });
+  std::multimap<int64_t, int64_t, std::greater<>> worst_first;
+  for (const auto& [index, tally] : tallies) worst_first.emplace(tally.errors(), index);
 
-  write_matrix(out, run, tallies, order);
+  write_matrix(out, run, tallies);
   out << "<h2>Classes</h2><p>Those with the most mistakes come first.<div class='scroll long'>"
          "<table><tr><th>Class<th>Images<th>Recall<th>Precision<th>F1";
-  for (const int64_t index : order) {
+  for (const auto& [errors, index] : worst_first) {
     const Tally& tally = tallies[index];
     out << "\n<tr>" << name_cell(run, index) << "<td>" << tally.images << "<td>"
         << percent(tally.correct, tally.images) << "<td>" << percent(tally.correct, tally.predicted)
