@@ -11,6 +11,12 @@ add_library(kindling_headers INTERFACE)
 target_include_directories(kindling_headers INTERFACE
                            "$<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>")
 
+# A file that includes LibTorch takes up to 2 GB to compile.
+cmake_host_system_information(RESULT megabytes QUERY TOTAL_PHYSICAL_MEMORY)
+math(EXPR jobs "(${megabytes} + 1999) / 2000")
+set_property(GLOBAL APPEND PROPERTY JOB_POOLS compilers=${jobs})
+set(CMAKE_JOB_POOL_COMPILE compilers)
+
 find_program(KINDLING_CCACHE ccache)
 if(KINDLING_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   # Without these two settings ccache refuses every file that uses a precompiled header.

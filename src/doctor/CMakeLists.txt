@@ -13,3 +13,22 @@ add_library(kindling_doctor STATIC builds.cpp causes.cpp driver.cpp host.cpp jso
 target_include_directories(kindling_doctor PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 target_link_libraries(kindling_doctor PUBLIC kindling_headers
                       PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+
+# What ./selftest runs. Copied anywhere with kindling-proofs and libtorch.txt, it runs those proofs.
+add_library(kindling_doctor_program STATIC program/health.cpp program/nvcc.cpp program/options.cpp
+            program/probes.cpp program/process.cpp program/project.cpp program/proofs.cpp
+            program/report.cpp program/selftest.cpp program/software_find.cpp
+            program/software_judge.cpp)
+target_link_libraries(kindling_doctor_program PUBLIC kindling_doctor)
+add_executable(kindling-doctor program/main.cpp)
+target_link_libraries(kindling-doctor PRIVATE kindling_doctor_program)
+
+# An old libstdc++ on LD_LIBRARY_PATH is a fault to report, so it must not stop the doctor.
+check_linker_flag(CXX -static-libstdc++ KINDLING_HAS_STATIC_LIBSTDCXX)
+target_link_options(kindling-doctor PRIVATE
+                    $<$<BOOL:${KINDLING_HAS_STATIC_LIBSTDCXX}>:-static-libstdc++>)
+
+if(KINDLING_DOCTOR_ONLY)  # The first thing that a new user waits for.
+  set_target_properties(kindling_doctor kindling_doctor_program PROPERTIES
+                        UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+endif()

@@ -40,7 +40,7 @@ std::optional<std::string> switch_command(const Machine& machine, const Build& b
   Strings releases = {build.torch, version_table().default_torch};
   for (const auto& release : version_table().releases) releases.push_back(release.torch + ".0");
   for (const auto& torch : releases) {
-    if (find_release(torch) == nullptr) continue;
+    if (!is_listed(torch)) continue;
     const auto better = recommend(machine, torch);
     if (better.cuda == "cpu") continue;
     return "./selftest --cuda " + better.cuda + (torch == build.torch ? "" : " --torch " + torch);
@@ -69,6 +69,8 @@ Build Build::parse(const std::string& text) {
 Version Build::cuda_version() const {
   return Version::of_arch(static_cast<int>(to_number(capture(cuda, "^cu([0-9]+)"))));
 }
+
+bool is_listed(const std::string& torch) { return find_release(torch) != nullptr; }
 
 void validate(const Build& build) {
   if (contains(build.str(), "\n") || !matches(build.torch, "^([0-9]+\\.[0-9]+\\.[0-9]+)?$")) {

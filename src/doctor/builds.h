@@ -45,6 +45,9 @@ struct Build {
 /// Throws std::invalid_argument unless each part is empty or well formed, or `cuda` is "auto".
 void validate(const Build& build);
 
+/// Whether the table has this release.
+bool is_listed(const std::string& torch);
+
 /// The variant of release `torch` that drives most of the GPUs; "cpu" if none drives any.
 /// Throws std::invalid_argument if there are GPUs and the table lacks the release.
 Build recommend(const Machine& machine, const std::string& torch);

@@ -102,6 +102,7 @@ const std::map<std::string, std::string>& fixes() {
       {"download-failed",
        "Run it again to resume. Behind a firewall set PIP_INDEX_URL or "
        "https_proxy, or name a mirror with --torch-index"},
+      {"doctor-error", "If the message does not tell what to correct, " + report},
       {"build-failed", "Fix the first error in the output above, or start afresh: rm -r build"},
 
       // Other CUDA software

@@ -18,7 +18,7 @@ struct Symptom {
 
 // The first that matches wins.
 constexpr Symptom symptoms[] = {
-    // NOLINT(modernize-avoid-c-arrays): its size is its content's
+
     {"SUBLIBRARY_(VERSION_MISMATCH|LOADING_FAILED)|(Unable to|Could not) load.*libcudnn_",
      "cudnn9-sublibrary-mix"},
     {"cuDNN version incompat|libcudnn.*(undefined symbol|version .* not found)|symbol:? cudnn",

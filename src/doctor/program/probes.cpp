@@ -1,0 +1,64 @@
+// Asks NVIDIA's libraries from child processes, and turns a crash or a hang into a finding.
+#include <kindling/doctor/program/probes.h>
+
+#include <kindling/doctor/driver.h>
+#include <kindling/doctor/json.h>
+
+namespace kindling::doctor {
+namespace {
+
+// Without its persistence daemon, the driver can take several seconds to wake each GPU.
+Seconds patience() { return time_limit(Seconds(20)); }
+
+Strings command(const std::string& what) { return {this_program(), "--probe", what}; }
+
+template <typename Facts>
+std::optional<Fault> receive(Process& probe, Clock::time_point deadline, const std::string& name,
+                             Facts& facts) {
+  while (const auto line = probe.read_line(deadline)) {
+    if (const auto answer = parse_json<Facts>(*line)) {
+      facts = *answer;
+      return std::nullopt;
+    }
+  }
+  const auto ending = probe.wait(deadline);
+  if (!ending.timed_out)
+    return Fault{"driver-crash", trim(name + " " + ending.how + "\n" + probe.errors())};
+  return Fault{"driver-hang",
+               name + " gave no answer in " + std::to_string(patience().count()) + " s"};
+}
+
+}  // namespace
+
+std::string answer_probe(const std::string& what) {
+  if (what == "cuda") return to_json(ask_cuda());
+  if (what == "nvml") return to_json(ask_nvml());
+  return std::to_string(SharedLibrary(what).call<size_t>("cudnnGetCudartVersion").value_or(0));
+}
+
+DriverProbe::DriverProbe()
+    : deadline_(Clock::now() + patience()), cuda_(command("cuda")), nvml_(command("nvml")) {}
+
+Check DriverProbe::finish(Machine& machine) {
+  const auto cuda_fault = receive(cuda_, deadline_, "libcuda", machine.cuda);
+  const auto nvml_fault = receive(nvml_, deadline_, "NVML", machine.nvml);
+  if (cuda_fault) return failure("driver", *cuda_fault);
+  if (nvml_fault) return (machine.cuda.gpus.empty() ? failure : warning)("driver", *nvml_fault);
+  if (!hints_at_gpu(machine))
+    return skipped("driver", "no sign of an NVIDIA GPU, so the CPU is used");
+  return judge_driver(machine);
+}
+
+Nvml sample_nvml() {
+  Process probe(command("nvml"));
+  Nvml nvml;
+  receive(probe, Clock::now() + patience(), "NVML", nvml);
+  probe.wait(Clock::now() + Seconds(1));
+  return nvml;
+}
+
+int cuda_of_cudnn(const Path& library) {
+  return Version::of_cuda(static_cast<int>(to_number(run(command(library)).text))).major;
+}
+
+}  // namespace kindling::doctor
