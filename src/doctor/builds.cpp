@@ -126,15 +126,15 @@ Check judge_build(const Machine& machine, const Build& build, const std::string&
   const auto served_cuda = Version::of_cuda(machine.cuda.version).str();
   const auto name = build.str() + ", " + origin;
   if (build.cuda == "cpu") {
-    if (!switch_command(machine, build) && !build.own) {
-      // No build serves this machine; judging the likeliest one says why.
-      const auto& torch = version_table().default_torch;
-      const Build oldest{.torch = torch, .cuda = find_release(torch)->builds.begin()->first};
-      const Build newest{.torch = torch, .cuda = find_release(torch)->pypi};
-      return judge_build(machine, machine.cuda.gpus.front().arch < 75 ? oldest : newest,
-                         "the nearest");
+    const auto* release = find_release(build.torch);
+    if (build.own || release == nullptr || recommend(machine, build.torch).cuda != "cpu") {
+      return failure(id,
+                     {"cpu-build-by-mistake", name + ", cannot use " + describe_gpu(machine, 0)});
     }
-    return failure(id, {"cpu-build-by-mistake", name + ", cannot use " + describe_gpu(machine, 0)});
+    // No CUDA build of this release serves the machine. Judging the nearest one says why.
+    const bool old_gpu = machine.cuda.gpus.front().arch < release->builds.at(release->pypi).back();
+    const auto nearest = old_gpu ? release->builds.begin()->first : release->pypi;
+    return judge_build(machine, {.torch = build.torch, .cuda = nearest}, "the nearest build");
   }
   if (!driver_serves(machine.cuda, build)) {
     const auto& floors = version_table().oldest_driver;

@@ -83,10 +83,9 @@ Suspicion hidden_devices(const Machine& machine) {
   if (!host.visible_devices || cuda.library.empty() || !none_listed) return {};
   // A mask that starts at GPU 0 hides nothing, unless it names a GPU twice.
   if (matches(*host.visible_devices, "^0(,|$)") && cuda.status != cuda_invalid_device) return {};
-  const auto count = nvml.works() ? std::to_string(nvml.gpus.size()) + " " : "";
+  const auto count = nvml.works() ? "; nvidia-smi lists " + std::to_string(nvml.gpus.size()) : "";
   return Fault{"visible-devices-wrong",
-               "CUDA_VISIBLE_DEVICES='" + *host.visible_devices + "' selects none of the " + count +
-                   "GPUs here",
+               "CUDA_VISIBLE_DEVICES='" + *host.visible_devices + "' selects no GPU" + count,
                "unset CUDA_VISIBLE_DEVICES"};
 }
 

@@ -4,7 +4,6 @@
 #include <regex.h>
 
 #include <array>
-#include <cctype>
 #include <cstdlib>
 #include <optional>
 #include <sstream>
@@ -78,9 +77,7 @@ std::string capture(const std::string& text, const std::string& pattern) {
 std::string shell_word(const std::string& word) {
   std::string escaped;
   for (const char c : word) {
-    if (std::isalnum(static_cast<unsigned char>(c)) == 0 && c > 0 && !contains("+,-./:=@_", {c})) {
-      escaped += '\\';
-    }
+    if (contains(" \t!\"#$&'()*;<>?[\\]^`{|}~", {c})) escaped += '\\';
     escaped += c;
   }
   return escaped;

@@ -1,0 +1,97 @@
+// Error messages, loaded libraries and cgroup limits.
+#include <kindling/doctor/facts.h>
+#include <kindling/doctor/runtime.h>
+
+#include "fake_machine.h"
+
+namespace kindling::doctor {
+namespace {
+
+TEST(ExplainFailure, NamesTheCauseOfKnownMessages) {
+  const std::vector<std::pair<std::string, std::string>> rows = {
+      {"cuDNN error: CUDNN_STATUS_SUBLIBRARY_VERSION_MISMATCH", "cudnn9-sublibrary-mix"},
+      {"/x/libcudnn_cnn_train.so.8: undefined symbol: _ZN5cudnn3cnn", "cudnn-shadowed"},
+      {"libcusparse.so.12: undefined symbol: __nvJitLinkComplete_12_4", "cuda-libs-shadowed"},
+      {"libtorch_cuda.so: undefined symbol: ncclCommRegister", "cuda-libs-shadowed"},
+      {"libstdc++.so.6: version `GLIBCXX_3.4.30' not found", "glibc-glibcxx-too-old"},
+      {"libnvshmem_host.so.3: cannot open shared object file", "libtorch-zip-incomplete"},
+      {"undefined reference to `TIFFOpen@LIBTIFF_4.0'", "conda-opencv-mix"},
+      {"OMP: Error #15: Initializing libiomp5.so", "two-openmp-runtimes"},
+      {"PyTorch is not linked with support for cuda devices", "cuda-lib-not-linked"},
+      {"CUDA error: no kernel image is available for execution", "no-kernel-image"},
+      {"the provided PTX was compiled with an unsupported toolchain.", "ptx-newer-than-driver"},
+      {"nvrtc: error: invalid value for --gpu-architecture (-arch)", "nvrtc-too-old"},
+      {"The NVIDIA driver on your system is too old (found version 11040)", "driver-too-old"},
+      {"CUDA error: invalid device ordinal", "visible-devices-wrong"},
+      {"CUDA-capable device(s) is/are busy or unavailable", "gpu-unavailable"},
+      {"cuDNN error: CUDNN_STATUS_NOT_INITIALIZED", "oom-in-disguise"},
+      {"CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling cublasCreate", "oom-in-disguise"},
+      {"operation not permitted when stream is capturing", "cuda-graph-capture"},
+      {"#error -- unsupported GNU version! gcc versions later than 13",
+       "host-compiler-unsupported"},
+      {"nvcc fatal   : Unsupported gpu architecture 'compute_35'", "cuda-arch-flags"},
+      {"something new", "unknown-error"}};
+  for (const auto& [message, cause] : rows) {
+    const auto check = explain_failure("matmul", message + "\nException raised from out of memory");
+    EXPECT_EQ(check.cause, cause) << message;
+    EXPECT_EQ(check.summary, message);
+    EXPECT_EQ(check.status, Status::fail);
+    EXPECT_NE(check.fix, "");
+  }
+}
+
+TEST(Libraries, ACopyFromOutsideTheBundleIsNamed) {
+  const FakeMachine machine;
+  for (const auto* name : {"torch/lib/libtorch_cpu.so", "nvidia/cudnn/lib/libcudnn.so.9",
+                           "nvidia/cu13/lib/libcublasLt.so.13"}) {
+    machine.write(name);
+  }
+  const auto judge = [&](Strings files) {
+    files.insert(files.end(), {"torch/lib/libtorch_cpu.so", "driver/libcuda.so.580.65.06"});
+    for (auto& file : files)
+      file = "7f00-7f01 r-xp 00000000 fe:00 12   " + machine.path(file).string();
+    return judge_libraries(join(files, "\n"));
+  };
+  const auto healthy = judge({"nvidia/cudnn/lib/libcudnn.so.9", "usr/lib/libcurl.so.4"});
+  EXPECT_EQ(healthy.status, Status::pass);
+  EXPECT_THAT(healthy.summary, HasSubstr("nvidia/cudnn/lib: libcudnn.so.9"));
+  EXPECT_THAT(healthy.summary, Not(HasSubstr("curl")));
+  EXPECT_EQ(judge({"usr/lib/libnccl.so.2"}).cause, "") << "the bundle has none of its own";
+  EXPECT_EQ(judge({"my libs/libcudnn.so.9.1.0"}).cause, "cudnn-shadowed");
+  EXPECT_EQ(judge({"usr/lib/libcublasLt.so.13.0.2"}).cause, "cuda-libs-shadowed");
+  EXPECT_EQ(judge({"nvidia/cudnn/lib/libcudnn.so.9", "usr/lib/libcudnn_ext.so.9"}).cause,
+            "cudnn9-sublibrary-mix");
+  EXPECT_EQ(judge({"torch/lib/libgomp.so.1", "usr/lib/libiomp5.so"}).cause, "two-openmp-runtimes");
+}
+
+TEST(Resources, ACgroupV2LimitOnAnyAncestorApplies) {
+  const FakeMachine machine;
+  machine.write("proc/meminfo", "MemAvailable:   1000 kB\n");
+  machine.write("proc/self/cgroup", "0::/job/step\n");
+  machine.write("sys/fs/cgroup/job/step/cpu.max", "max 100000\n");
+  machine.write("sys/fs/cgroup/job/step/memory.max", "max\n");
+  const auto unlimited = read_resources(machine.path(""));
+  EXPECT_EQ(unlimited.usable_cores, unlimited.cores);
+  EXPECT_EQ(unlimited.memory, 1024000);
+
+  machine.write("sys/fs/cgroup/job/cpu.max", "50000 100000\n");
+  machine.write("sys/fs/cgroup/job/memory.max", "5000\n");
+  machine.write("sys/fs/cgroup/job/memory.current", "4000\n");
+  machine.write("sys/fs/cgroup/job/memory.stat", "inactive_file 300\nactive_file 200\n");
+  EXPECT_EQ(read_resources(machine.path("")).usable_cores, 1);
+  EXPECT_EQ(read_resources(machine.path("")).memory, 1500);
+}
+
+TEST(Resources, ACgroupV1LimitApplies) {
+  const FakeMachine machine;
+  machine.write("proc/self/cgroup", "5:cpuset:/other\n4:cpu,cpuacct:/job\n3:memory:/job\n");
+  machine.write("sys/fs/cgroup/cpu/job/cpu.cfs_quota_us", "100000\n");
+  machine.write("sys/fs/cgroup/cpu/job/cpu.cfs_period_us", "100000\n");
+  machine.write("sys/fs/cgroup/memory/job/memory.limit_in_bytes", "5000\n");
+  machine.write("sys/fs/cgroup/memory/job/memory.usage_in_bytes", "1000\n");
+  EXPECT_EQ(read_resources(machine.path("")).usable_cores, 1);
+  EXPECT_EQ(read_resources(machine.path("")).memory, 4000);
+}
+
+}  // namespace
+}  // namespace kindling::doctor
