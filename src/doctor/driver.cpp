@@ -29,7 +29,7 @@ constexpr int first_blackwell_pci_id = 0x2900;
 using Suspicion = std::optional<Fault>;
 
 std::string library_version(const std::string& library) {
-  return capture(library, "\\.so\\.([0-9]{3,}\\.[0-9.]+)$");
+  return capture(library, R"(\.so\.([0-9]{3,}\.[0-9.]+)$)");
 }
 
 bool is_debian_like(const Host& host) { return matches(host.family, "debian|ubuntu"); }
@@ -183,8 +183,9 @@ Suspicion hardware(const Machine& machine) {
   if (nvml.status == nvml_gpu_lost || nvml.status == nvml_reset_required) {
     return Fault{"gpu-lost", "the driver has lost the GPU (NVML: " + nvml.error + ")"};
   }
+  const bool none_listed = nvml.gpus.empty() && (cuda.status == cuda_no_device || nvml.works());
   for (const auto& card : host.cards) {
-    if (card.id >= first_blackwell_pci_id && !host.open_module && nvml.gpus.empty()) {
+    if (card.id >= first_blackwell_pci_id && !host.open_module && none_listed) {
       return Fault{"blackwell-needs-open-module", "the closed kernel module " +
                                                       host.module_version +
                                                       " cannot drive the GPU at " + card.address};

@@ -81,7 +81,7 @@ class Index:
 
     def environment(self):
         """This process's, but with pip and the cache confined to the test."""
-        foreign = re.compile(r"PIP_|KINDLING_|CUDA_|NVIDIA_|.*_proxy$", re.I)
+        foreign = re.compile(r"PIP_|KINDLING_|CUDA_|NVIDIA_|.*_proxy$", re.IGNORECASE)
         return {name: value for name, value in os.environ.items() if not foreign.match(name)} | {
             "PIP_CONFIG_FILE": os.devnull,
             "PIP_INDEX_URL": f"{self.url}/pypi",

@@ -30,6 +30,7 @@ class FetchTest(unittest.TestCase):
             [*command, self.scratch, *options],
             cwd=self.folder / "third_party",
             env=self.environment,
+            check=False,
             capture_output=True,
             text=True,
         )

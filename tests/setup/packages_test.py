@@ -30,7 +30,12 @@ class PackagesTest(unittest.TestCase):
     def check(self, *options, stdin=subprocess.DEVNULL):
         command = [ROOT / "third_party/packages", *options, "doctor"]
         result = subprocess.run(
-            command, env={"PATH": self.bin}, stdin=stdin, capture_output=True, text=True
+            command,
+            env={"PATH": self.bin},
+            stdin=stdin,
+            check=False,
+            capture_output=True,
+            text=True,
         )
         return result.returncode, result.stderr
 

@@ -64,7 +64,7 @@ Options parse_options(int argc, char** argv) {
        (result = getopt_long(argc, argv, ":h", table.data(), &index)) != -1;) {
     const std::string word = argv[optind - 1];
     require(result != '?',
-            "unknown option " + (optopt == 0 ? word : std::string{'-', char(optopt)}));
+            "unknown option " + (optopt == 0 ? word : std::string{'-', static_cast<char>(optopt)}));
     require(result != ':', word + " needs a value");
     const auto store = []<typename T>(T* field) {
       if constexpr (std::is_same_v<T, bool>) {

@@ -66,11 +66,9 @@ void write_junit(const Path& file, const std::vector<Check>& checks) {
   }
 }
 
-}  // namespace
-
-std::string redact(std::string text) {
+std::string without_secrets(std::string text) {
   for (char** entry = environ; *entry != nullptr; ++entry) {
-    if (matches(*entry, "^[A-Z0-9_]*(TOKEN|SECRET|PASSWORD|_KEY)[A-Z0-9_]*=")) {
+    if (matches(*entry, "^[A-Z0-9_]*(TOKEN|SECRET|PASSWORD|_KEY)=")) {
       text = replace_all(text, capture(*entry, "=(.{8,})"), "***");
     }
   }
@@ -79,24 +77,30 @@ std::string redact(std::string text) {
       text = replace_all(text, part, part.ends_with('@') ? "://" : "***");
     }
   }
-  const Path home = variable("HOME").value_or("");
-  for (const auto& folder : {home, real_path(home)}) {
-    if (!folder.has_relative_path()) continue;
-    text = replace_all(replace_all(text, folder / "", "~/"), shell_word(folder / ""), "~/");
-  }
-  // A shell reads $USER as the name, so a fix can still be pasted.
-  const passwd* account = getpwuid(getuid());
-  for (const auto& name :
-       {variable("USER").value_or(""), std::string(account ? account->pw_name : "")}) {
-    if (name.empty()) continue;
-    text += '\n';
-    for (const char after : std::string("/ :,;)\n")) {
-      text = replace_all(text, "/" + name + after, std::string("/$USER") + after);
-    }
-    text.pop_back();
-  }
   return text;
 }
+
+/// A shell reads ~ and $USER as what they replace, so a fix can still be pasted.
+std::string without_user(const std::string& original) {
+  auto text = " " + original + " ";
+  if (const Path home = variable("HOME").value_or(""); home.has_relative_path()) {
+    for (const char before : std::string(" \n=:(")) {
+      text = replace_all(text, before + (home / "").string(), before + std::string("~/"));
+    }
+  }
+  const passwd* account = getpwuid(getuid());
+  const auto name = variable("USER").value_or(account ? account->pw_name : "");
+  if (!name.empty() && name != "root") {
+    for (const char after : std::string("/ \n:,;)'\"")) {
+      text = replace_all(text, "/" + name + after, std::string("/$USER") + after);
+    }
+  }
+  return text.substr(1, text.size() - 2);
+}
+
+}  // namespace
+
+std::string redact(const std::string& text) { return without_user(without_secrets(text)); }
 
 std::string render(const Check& check, bool colour) {
   constexpr std::array words = {"ok  ", "warn", "FAIL", "skip"};

@@ -10,7 +10,7 @@
 namespace kindling::doctor {
 
 /// `text` without the home folder, the user's name, credentials or GPU identifiers.
-std::string redact(std::string text);
+std::string redact(const std::string& text);
 
 /// The check as text, with its fix under it.
 std::string render(const Check& check, bool colour);
@@ -23,8 +23,7 @@ class Report {
   void add(const std::vector<Check>& checks);
   bool ok() const { return failures_ == 0; }
 
-  /// Prints the verdict or the JSON, and writes the JUnit file. Only the checks are not taken from
-  /// `outcome`.
+  /// Completes `outcome` with the checks, prints it or the verdict, and writes the JUnit file.
   void finish(Outcome outcome) const;
 
  private:
