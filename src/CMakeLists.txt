@@ -1,0 +1,48 @@
+# Sources are found by folder, so an extra is removed by deleting its folder. The libraries are
+# made of objects, because a linker would drop from an archive each file that only registers itself.
+include(nn/kernels.cmake)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS config/*.cpp data/*.cpp nn/*.cpp train/*.cpp infer/*.cpp)
+file(GLOB_RECURSE kernels CONFIGURE_DEPENDS data/*.cu data/*.cuh nn/*.cu nn/*.cuh)
+if(KINDLING_HAS_CUDA)
+  list(FILTER sources EXCLUDE REGEX "/nn/no_cuda\\.cpp$")
+else()
+  list(FILTER sources EXCLUDE REGEX "/nn/cuda/[^/]*$")
+endif()
+
+add_library(kindling_objects OBJECT ${sources})
+kindling_embed_kernels(kindling_objects ${kernels})
+target_compile_features(kindling_objects PUBLIC cxx_std_20)
+target_link_libraries(kindling_objects
+                      PUBLIC kindling_headers kindling::torch kindling::opencv
+                      PRIVATE kindling::cuda kindling_doctor kindling::yaml ZLIB::ZLIB
+                              nlohmann_json::nlohmann_json)
+
+# Everything but the models.
+add_library(kindling_core INTERFACE)
+target_link_libraries(kindling_core INTERFACE kindling_objects $<TARGET_OBJECTS:kindling_objects>)
+
+add_subdirectory(../models models)
+add_library(kindling INTERFACE)
+add_library(kindling::kindling ALIAS kindling)
+target_link_libraries(kindling INTERFACE kindling_core $<TARGET_OBJECTS:kindling_models>)
+
+# The command line, `main` included.
+file(GLOB cli CONFIGURE_DEPENDS cli/*.cpp)
+add_library(kindling_main STATIC ${cli})
+add_library(kindling::main ALIAS kindling_main)
+target_link_libraries(kindling_main PUBLIC kindling::kindling
+                      PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+
+file(CONFIGURE OUTPUT empty.cpp CONTENT "")
+add_executable(kindling-cli "${CMAKE_CURRENT_BINARY_DIR}/empty.cpp")
+set_target_properties(kindling-cli PROPERTIES OUTPUT_NAME kindling)
+target_link_libraries(kindling-cli PRIVATE kindling::main)
+
+# What ./selftest runs once the doctor is content.
+add_library(kindling_selftest OBJECT selftest/facts.cpp selftest/hardware.cpp selftest/learning.cpp
+            selftest/numerics.cpp selftest/proof.cpp)
+kindling_embed_kernels(kindling_selftest selftest/probe.cu)
+target_link_libraries(kindling_selftest PUBLIC kindling_core kindling_doctor)
+add_executable(kindling-proofs selftest/main.cpp)
+target_link_libraries(kindling-proofs PRIVATE kindling_selftest)

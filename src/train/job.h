@@ -1,0 +1,41 @@
+// Everything that a config names, built and on its device.
+#pragma once
+
+#include <kindling/config/config.h>
+#include <kindling/data/loader.h>
+#include <kindling/nn/execution.h>
+#include <kindling/nn/model.h>
+#include <kindling/train/task.h>
+
+#include <c10/core/StreamGuard.h>
+
+namespace kindling {
+
+/// Takes a message for the user.
+using Say = std::function<void(const std::string&)>;
+
+/// While a Job lives, its thread works on the job's device and stream.
+struct Job {
+  /// Seeds LibTorch's generators.
+  Job(Config settings, const Say& say);
+
+  /// Its share of `data.cache_mb` goes by the number of samples.
+  Loader loader(const std::shared_ptr<const Dataset>& part, const Say& say) const;
+
+  /// Training or evaluation mode. A frozen backbone stays in the latter.
+  void set_training(bool on) const;
+
+  Config config;
+  at::Device device = at::kCPU;
+  c10::OptionalStreamGuard stream;
+  Execution execution;
+  Data data;
+  ModelInfo info;
+  Model model;
+  std::unique_ptr<Task> task;
+};
+
+/// For decoded samples: `data.cache_mb`, or else a quarter of the device's free memory.
+int64_t cache_budget(const DataConfig& config, at::Device device);
+
+}  // namespace kindling
