@@ -34,6 +34,10 @@ std::string library_version(const std::string& library) {
 
 bool is_debian_like(const Host& host) { return matches(host.family, "debian|ubuntu"); }
 
+bool on_library_path(const Host& host, const Path& folder) {
+  return std::ranges::count(host.library_path, folder, real_path) > 0;
+}
+
 /// What libcuda answered, as the end of a sentence.
 std::string symptom(const Cuda& cuda) {
   return cuda.error.empty() ? " (CUDA lists no device)" : " (" + cuda.error + ")";
@@ -41,7 +45,12 @@ std::string symptom(const Cuda& cuda) {
 
 Suspicion wrong_library(const Machine& machine) {
   const auto& [host, cuda, nvml] = machine;
-  const auto drop = drop_from_loader_path(host, Path(cuda.library).parent_path());
+  // A system folder must stay on the path, so only the stray link in it goes.
+  const bool stray_link =
+      !on_library_path(host, cuda.folder) && !is_within(cuda.library, cuda.folder);
+  const auto drop = stray_link
+                        ? "sudo rm " + shell_word(cuda.folder) + "/libcuda.so.1 && sudo ldconfig"
+                        : drop_from_loader_path(host, cuda.folder);
   const auto driver = "driver " + (host.module_version.empty() ? nvml.driver : host.module_version);
   const bool compat = contains(cuda.library, "/compat");
   if (cuda.status == cuda_stub || contains(cuda.library, "/stubs/")) {
@@ -54,7 +63,10 @@ Suspicion wrong_library(const Machine& machine) {
   const auto version = library_version(cuda.library);
   const bool differs =
       !version.empty() && !host.module_version.empty() && version != host.module_version;
-  if (!compat && (differs || nvml.status == nvml_mismatch)) {
+  const bool refused =
+      cuda.status == cuda_driver_mismatch || cuda.status == cuda_compat_unsupported;
+  if (!compat && (differs || nvml.status == nvml_mismatch ||
+                  (refused && !on_library_path(host, cuda.folder)))) {
     return Fault{"nvml-version-mismatch",
                  "the kernel runs " + driver + ", but the library on disk is " +
                      (differs || nvml.library.empty() ? cuda.library : nvml.library)};
@@ -250,10 +262,12 @@ std::string install_driver(const Host& host) {
 }
 
 std::string drop_from_loader_path(const Host& host, const Path& folder) {
-  Strings kept = host.library_path;
-  if (std::erase_if(kept, [&](const Path& entry) { return real_path(entry) == folder; }) == 0) {
-    return "Remove " + folder.string() + " from /etc/ld.so.conf.d/*.conf, then: sudo ldconfig";
+  if (!on_library_path(host, folder)) {
+    return "Remove the line for " + folder.string() +
+           " from /etc/ld.so.conf.d/*.conf, then: sudo ldconfig";
   }
+  Strings kept = host.library_path;
+  std::erase_if(kept, [&](const Path& entry) { return real_path(entry) == folder; });
   return kept.empty() ? "unset LD_LIBRARY_PATH"
                       : "export LD_LIBRARY_PATH=" + shell_word(join(kept, ":"));
 }

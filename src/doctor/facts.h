@@ -62,6 +62,7 @@ struct Gpu {
 /// What libcuda says.
 struct Cuda {
   std::string library;  ///< The file that the loader chose; empty if none loaded.
+  std::string folder;   ///< Where it found that file, or a link to it.
   std::string error;    ///< The loader's message, or the name and meaning of `status`.
   int version = 0;      ///< The newest CUDA that the driver serves: 12080 for 12.8.
   int status = 0;       ///< Of the first call that failed.

@@ -13,7 +13,7 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Status, {{Status::fail, "fail"},
                                       {Status::warn, "warn"},
                                       {Status::skip, "skip"}})
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Gpu, name, arch, memory)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Cuda, library, error, version, status, gpus)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Cuda, library, folder, error, version, status, gpus)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Reading, name, free_memory, compute_mode, ecc_errors,
                                    pcie_generation, pcie_width, pcie_max_width, celsius, megahertz,
                                    milliwatts, throttle_reasons)

@@ -76,7 +76,8 @@ Reading read_gpu(const SharedLibrary& library, void* gpu) {
 Cuda ask_cuda() {
   const SharedLibrary library("libcuda.so.1");
   Cuda cuda;
-  cuda.library = library.path();
+  cuda.library = real_path(library.path());
+  cuda.folder = real_path(library.path().parent_path());
   cuda.error = library.error();
   if (cuda.library.empty()) return cuda;
 
@@ -97,7 +98,7 @@ Cuda ask_cuda() {
 Nvml ask_nvml() {
   const SharedLibrary library("libnvidia-ml.so.1");
   Nvml nvml;
-  nvml.library = library.path();
+  nvml.library = real_path(library.path());
   if (nvml.library.empty()) return nvml;
 
   nvml.status = library.call("nvmlInit_v2").value_or(nvml_function_not_found);

@@ -67,7 +67,7 @@ Path this_program() { return real_path("/proc/self/exe"); }
 SharedLibrary::SharedLibrary(const std::string& name) : handle_(dlopen(name.c_str(), RTLD_LAZY)) {
   const link_map* loaded = nullptr;
   if (handle_ != nullptr && dlinfo(handle_, RTLD_DI_LINKMAP, static_cast<void*>(&loaded)) == 0) {
-    path_ = real_path(loaded->l_name);
+    path_ = loaded->l_name;
   } else {
     error_ = dlerror();
   }

@@ -37,7 +37,7 @@ class SharedLibrary {
  public:
   explicit SharedLibrary(const std::string& name);
 
-  /// The real file; empty if it did not load.
+  /// As the loader found it, which may be a link; empty if it did not load.
   const Path& path() const { return path_; }
   const std::string& error() const { return error_; }
 

@@ -55,6 +55,11 @@ const std::vector<Case> cases = {
      "580.95.05", "sudo reboot"},
     {"stub-libcuda", [](auto& m) { m.shadow_libcuda("cuda/stubs", "0"); m.set("FAKE_CUDA", "34"); },
      "cuda/stubs/libcuda", "export LD_LIBRARY_PATH=/"},
+    {"stub-libcuda", [](auto& m) {
+       m.library("cuda/stubs/libcuda.so");
+       m.link("driver/libcuda.so.1", m.path("cuda/stubs/libcuda.so"));
+       m.set("FAKE_CUDA", "34"); },
+     "cuda/stubs/libcuda.so", "unset LD_LIBRARY_PATH"},
     {"stale-compat-803", [](auto& m) { m.shadow_libcuda("cuda/compat", "535.54.03"); m.set("FAKE_CUDA", "803"); },
      "535.54.03 does not fit driver 580.65.06", "export LD_LIBRARY_PATH=/"},
     {"compat-on-geforce-804", [](auto& m) { m.shadow_libcuda("cuda/compat", "595.45.04"); m.set("FAKE_CUDA", "804"); },
@@ -182,6 +187,16 @@ TEST(Driver, TheReasonThatANodeIsDeniedTellsTheCause) {
   EXPECT_THAT(judge_driver(machine).fix, HasSubstr("usermod -aG render"));
   machine.host.denied_errno = EPERM;
   EXPECT_EQ(judge_driver(machine).cause, "cgroup-gpu-lost");
+}
+
+TEST(Driver, NoFixTakesASystemFolderOffTheLoadersPath) {
+  Machine machine;
+  machine.cuda.folder = "/usr/lib";
+  machine.cuda.library = "/opt/cuda/stubs/libcuda.so";
+  EXPECT_EQ(judge_driver(machine).fix, "sudo rm /usr/lib/libcuda.so.1 && sudo ldconfig");
+  machine.cuda.library = "/usr/lib/libcuda.so.580.65.06";
+  machine.cuda.status = 803;
+  EXPECT_EQ(judge_driver(machine).cause, "nvml-version-mismatch");
 }
 
 TEST(Driver, AFixCanBePastedWhateverThePathsHold) {
