@@ -86,6 +86,7 @@ class Index:
             "PIP_CONFIG_FILE": os.devnull,
             "PIP_INDEX_URL": f"{self.url}/pypi",
             "PIP_RETRIES": "0",
+            "PIP_TIMEOUT": "600",  # Tests hold a download back.
             "KINDLING_CACHE": str(self.folder.parent / "cache"),
         }
 
