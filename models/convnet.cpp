@@ -31,7 +31,7 @@ class ConvNet : public nn::Module {
       x = kindling::conv_norm(x, convs_[i], norms_[i]);
       x = kindling::conv_norm(x, convs_[i + 1], norms_[i + 1], {.pool = Pool::max2x2});
     }
-    return fc_(x.mean({2, 3}));
+    return kindling::pool_linear(x, fc_);
   }
 
  private:

@@ -88,7 +88,7 @@ class ResNet : public nn::Module {
   at::Tensor forward(at::Tensor x) {
     x = stem_(x, {.pool = kindling::Pool::max3x3});
     for (const auto& block : blocks_) x = block->forward(x);
-    return fc_(x.mean({2, 3}));
+    return kindling::pool_linear(x, fc_);
   }
 
  private:

@@ -1,11 +1,11 @@
 #include <kindling/data/loader.h>
 
 #include <kindling/config/error.h>
+#include <kindling/nn/kernel.h>
 
 #include <ATen/ops/empty.h>
 
 #include <numeric>
-#include <span>
 
 namespace kindling {
 namespace {
@@ -15,6 +15,17 @@ constexpr int64_t kRingBatches = 3;
 
 int64_t bytes(const Batch& batch) {
   return static_cast<int64_t>(batch.inputs.nbytes() + batch.targets.nbytes());
+}
+
+void store_slots(const std::vector<int64_t>& slots, const at::Tensor& out) {
+  if (out.is_cpu()) return void(std::ranges::copy(slots, out.data_ptr<int64_t>()));
+  std::array<int, 1000> some{};
+  for (int64_t first = 0; first < std::ssize(slots); first += std::ssize(some)) {
+    const int64_t count = std::min(std::ssize(some), std::ssize(slots) - first);
+    std::copy_n(slots.begin() + first, count, some.begin());
+    launch("slots.cu", "store_slots", {.blocks = {1, 1}, .threads = {count, 1}}, some,
+           out.narrow(0, first, count));
+  }
 }
 
 }  // namespace
@@ -52,16 +63,15 @@ int64_t Loader::next() {
   const int64_t size = std::min(std::ssize(ready_), settings_.batch_size);
   if (size == 0) return 0;
 
-  const at::Tensor slots =
-      at::empty({size}, at::dtype(at::kLong).pinned_memory(settings_.device.is_cuda()));
+  std::vector<int64_t> slots(size);
   indices_.clear();
-  for (int64_t& slot : std::span(slots.data_ptr<int64_t>(), size)) {
+  for (int64_t& slot : slots) {
     slot = ready_.front().slot;
     indices_.push_back(order_[ready_.front().position]);
     position_ = ready_.front().position + 1;
     ready_.pop_front();
   }
-  batch_slots_.narrow(0, 0, size).copy_(slots, true);
+  store_slots(slots, batch_slots_);
   return size;
 }
 

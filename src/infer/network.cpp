@@ -12,8 +12,7 @@ Network::Network(Model model, Preprocessing preprocessing, at::Device device, Ex
       preprocessing_(std::move(preprocessing)),
       device_(device),
       execution_(execution),
-      graph_(graph && device.is_cuda() && model_.capturable),
-      replay_(graph_) {
+      graph_(graph && device.is_cuda() && model_.capturable) {
   model_.module->eval();
 }
 
@@ -22,23 +21,29 @@ int64_t Network::padded(int64_t count) {
 }
 
 at::Tensor Network::inputs(int64_t count) {
-  at::Tensor& buffer = inputs_[padded(count)];
-  if (!buffer.defined()) {
-    buffer = empty_inputs(padded(count), preprocessing_, at::device(device_).dtype(execution_.type))
-                 .zero_();
+  Pass& pass = passes_[padded(count)];
+  if (!pass.inputs.defined()) {
+    const auto options = at::device(device_).dtype(execution_.type);
+    pass.inputs = empty_inputs(padded(count), preprocessing_, options).zero_();
   }
-  return buffer.narrow(0, 0, count);
+  return pass.inputs.narrow(0, 0, count);
 }
 
 at::Tensor Network::run(int64_t count) {
-  at::Tensor& outputs = outputs_[padded(count)];
-  replay_.run(padded(count), [&] {
+  Pass& pass = passes_[padded(count)];
+  const auto work = [&] {
     execution_.folded = &folded_;
     const c10::NoGradGuard no_grad;
     const ExecutionScope scope(device_, execution_);
-    outputs = model_.forward(inputs(graph_ ? padded(count) : count));
-  });
-  return outputs.narrow(0, 0, count);
+    pass.outputs = model_.forward(inputs(graph_ ? padded(count) : count));
+  };
+  if (!pass.graph) work();  // Also sets up, on this thread, all that a capture cannot.
+  if (!pass.graph && graph_) {
+    pass.graph = gpu::capture(work, newest_);
+    newest_ = pass.graph.get();
+  }
+  if (pass.graph) pass.graph->replay();
+  return pass.outputs.narrow(0, 0, count);
 }
 
 }  // namespace kindling

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <kindling/nn/execution.h>
+#include <kindling/nn/gpu.h>
 #include <kindling/nn/model.h>
 #include <kindling/nn/model_info.h>
-#include <kindling/nn/replay.h>
 
 #include <map>
 
@@ -23,6 +23,11 @@ class Network {
   at::Tensor run(int64_t count);
 
  private:
+  struct Pass {
+    at::Tensor inputs, outputs;
+    std::unique_ptr<gpu::Graph> graph;
+  };
+
   /// Graphs exist for powers of two alone, so a few serve every count.
   static int64_t padded(int64_t count);
 
@@ -32,8 +37,8 @@ class Network {
   Execution execution_;
   bool graph_;
   FoldCache folded_;
-  std::map<int64_t, at::Tensor> inputs_, outputs_;
-  Replay replay_;
+  std::map<int64_t, Pass> passes_;
+  gpu::Graph* newest_ = nullptr;
 };
 
 }  // namespace kindling

@@ -50,25 +50,20 @@ bool covered(const at::Tensor& x, const at::Tensor& weight, cuda::Geometry geome
                              (epilogue.pool == Pool::none && epilogue.residual.sizes() == sizes &&
                               epilogue.residual.device() == x.device());
   constexpr int64_t kMostElements = std::numeric_limits<int>::max();
-  return (x.size(1) % 8 == 0 || first_layer) && sizes[1] % 8 == 0 &&
-         sizes[1] <= kMostFusedChannels && residual_fits && sizes[0] > 0 &&
-         std::min(sizes[2], sizes[3]) > 1 &&
+  return (x.size(1) % 8 == 0 || first_layer) && sizes[1] % 8 == 0 && residual_fits &&
+         sizes[0] > 0 && std::min(sizes[2], sizes[3]) > 1 &&
          std::max(x.numel(), c10::multiply_integers(sizes)) <= kMostElements;
 }
 
-Folded fold(const Conv2dImpl& conv, const BatchNorm2dImpl& norm) {
-  const at::Tensor scale = norm.weight * (norm.running_var + norm.options.eps()).rsqrt();
-  return {.weight = conv.weight * scale.view({-1, 1, 1, 1}),
-          .bias = norm.bias - norm.running_mean * scale};
-}
-
-Folded remembered(const Conv2dImpl& conv, const BatchNorm2dImpl& norm,
-                  const std::function<Folded()>& make) {
-  FoldCache* cache = execution().folded;
-  if (cache == nullptr) return make();
-  Folded& entry = (*cache)[{&conv, &norm}];
-  if (!entry.weight.defined()) entry = make();
-  return entry;
+/// From this thread's cache if it has one, and else into `own`.
+Folded& fold(const Conv2dImpl& conv, const BatchNorm2dImpl& norm, Folded& own) {
+  Folded& folded = execution().folded != nullptr ? (*execution().folded)[{&conv, &norm}] : own;
+  if (!folded.weight.defined()) {
+    const at::Tensor scale = norm.weight * (norm.running_var + norm.options.eps()).rsqrt();
+    folded = {.weight = conv.weight * scale.view({-1, 1, 1, 1}),
+              .bias = norm.bias - norm.running_mean * scale};
+  }
+  return folded;
 }
 
 }  // namespace
@@ -83,6 +78,7 @@ at::Tensor conv_norm(const at::Tensor& x, torch::nn::Conv2d& conv, torch::nn::Ba
         std::ranges::any_of(
             std::array{x, conv->weight, norm->weight, norm->bias, epilogue.residual}, wants_grad));
 
+  Folded own;
   if (geometry && x.is_cuda() && covered(x, conv->weight, *geometry, epilogue)) {
     const c10::DeviceGuard guard(x.device());
     if (norm->is_training()) {
@@ -95,15 +91,11 @@ at::Tensor conv_norm(const at::Tensor& x, torch::nn::Conv2d& conv, torch::nn::Ba
                             .eps = norm->options.eps()};
       return cuda::conv_norm_training(x, conv->weight, *geometry, state, epilogue);
     }
-    if (inference) {
-      const Folded packed = remembered(*conv, *norm, [&] {
-        return cuda::pack_folded(fold(*conv, *norm), *geometry, compute_type(x));
-      });
-      return cuda::conv_norm_inference(x, packed, conv->weight.size(2), *geometry, epilogue);
-    }
+    if (inference)
+      return cuda::conv_norm_inference(x, fold(*conv, *norm, own), *geometry, epilogue);
   }
   if (geometry && x.is_cpu() && inference) {
-    const Folded folded = remembered(*conv, *norm, [&] { return fold(*conv, *norm); });
+    const Folded& folded = fold(*conv, *norm, own);
     return plain_epilogue(
         at::conv2d(x, folded.weight, folded.bias, geometry->stride, geometry->padding), epilogue);
   }

@@ -2,7 +2,6 @@
 
 #include <kindling/config/error.h>
 #include <kindling/doctor/machine.h>
-#include <kindling/nn/experiment.h>
 #include <kindling/nn/gpu.h>
 #include <kindling/nn/kernel.h>
 
@@ -66,7 +65,7 @@ c10::ScalarType choose_precision(Precision precision, c10::Device device) {
 }
 
 c10::Stream job_stream(c10::Device device) {
-  return device.is_cuda() ? gpu::new_stream(device.index(), experiment("X_URGENT", 1))
+  return device.is_cuda() ? gpu::new_stream(device.index())
                           : c10::Stream(c10::Stream::DEFAULT, device);
 }
 

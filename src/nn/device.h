@@ -16,7 +16,7 @@ namespace kindling {
 /// sign of an NVIDIA GPU that cannot be used, it throws Error with the doctor's finding.
 c10::Device choose_device(const std::string& name);
 
-/// `choose_device` on another thread, which also loads cuDNN and cuBLAS. That takes long enough to
+/// `choose_device` on another thread, which also loads cuDNN. That takes long enough to
 /// read a data set or a model meanwhile.
 std::future<c10::Device> start_device(const std::string& name);
 

@@ -22,6 +22,4 @@ struct NormState {
   double eps;
 };
 
-constexpr int64_t kMostFusedChannels = 16384;
-
 }  // namespace kindling

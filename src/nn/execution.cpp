@@ -1,7 +1,5 @@
 #include <kindling/nn/execution.h>
 
-#include <kindling/nn/experiment.h>
-
 #include <ATen/autocast_mode.h>
 #include <c10/core/StreamGuard.h>
 
@@ -18,7 +16,7 @@ c10::Stream current_stream(at::Device device) {
 
 void SideGradients::add(const at::Tensor& weight, std::vector<at::Tensor> inputs,
                         const std::function<at::Tensor()>& gradient) {
-  wait_until(experiment("X_LAG", 1));  // More would only hold more memory.
+  wait_until(1);  // More would only hold more memory.
   c10::Event ready(side_.device_type());
   ready.record(current_stream(side_.device()));
   ready.block(side_);

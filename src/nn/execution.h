@@ -15,10 +15,10 @@ namespace kindling {
 struct Folded {
   at::Tensor weight;
   at::Tensor bias;
-  at::Tensor stats = {};  ///< The bias again, as the norm kernels read it.
+  std::map<std::string, at::Tensor> packed = {};  ///< The same in the types and layouts of kernels.
 };
 
-/// By the convolution's and the norm's weight. Valid for as long as neither changes.
+/// By convolution and norm. Valid for as long as neither changes.
 using FoldCache = std::map<std::pair<const void*, const void*>, Folded>;
 
 /// Computes weight gradients on a second stream: nothing needs them before the optimiser, so they

@@ -34,10 +34,10 @@ void release_cache();
 /// The most memory that tensors have held, and that was reserved for them.
 std::pair<int64_t, int64_t> peak_memory(c10::DeviceIndex device);
 
-/// A stream of LibTorch's pool. Work on an `urgent` one is scheduled first.
-c10::Stream new_stream(c10::DeviceIndex device, bool urgent);
+/// A stream of LibTorch's pool.
+c10::Stream new_stream(c10::DeviceIndex device);
 
-/// Loads cuDNN and cuBLAS, which otherwise happens in the first step. Call it on a spare thread.
+/// Creates the context and loads cuDNN, which the first step would otherwise wait for.
 void load_libraries(c10::DeviceIndex device);
 
 bool can_access_peer(c10::DeviceIndex device, c10::DeviceIndex peer);

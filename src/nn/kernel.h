@@ -13,6 +13,7 @@ namespace kindling {
 struct Launch {
   std::array<int64_t, 2> blocks;
   std::array<int64_t, 2> threads;
+  int64_t shared_bytes = 0;
   bool early = false;  ///< Only for a kernel that starts with `await_inputs()`.
 };
 

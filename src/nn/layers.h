@@ -4,6 +4,7 @@
 #pragma once
 
 #include <kindling/nn/conv_norm.h>
+#include <kindling/nn/head.h>
 #include <kindling/nn/model.h>
 
 #include <torch/nn/modules/batchnorm.h>

@@ -19,7 +19,7 @@ void gpu::release_cache() { absent(); }
 const gpu::Properties& gpu::properties(c10::DeviceIndex) { absent(); }
 int64_t gpu::free_memory(c10::DeviceIndex) { absent(); }
 std::pair<int64_t, int64_t> gpu::peak_memory(c10::DeviceIndex) { absent(); }
-c10::Stream gpu::new_stream(c10::DeviceIndex, bool) { absent(); }
+c10::Stream gpu::new_stream(c10::DeviceIndex) { absent(); }
 void gpu::load_libraries(c10::DeviceIndex) { absent(); }
 bool gpu::can_access_peer(c10::DeviceIndex, c10::DeviceIndex) { absent(); }
 void gpu::all_reduce(std::vector<at::Tensor>&) { absent(); }
@@ -33,11 +33,7 @@ at::Tensor cuda::conv_norm_training(const at::Tensor&, const at::Tensor&, Geomet
                                     const NormState&, const Epilogue&) {
   absent();
 }
-Folded cuda::pack_folded(const Folded&, Geometry, at::ScalarType) { absent(); }
-at::Tensor cuda::conv_norm_inference(const at::Tensor&, const Folded&, int64_t, Geometry,
-                                     const Epilogue&) {
-  absent();
-}
+at::Tensor cuda::conv_norm_inference(const at::Tensor&, Folded&, Geometry, Epilogue) { absent(); }
 // NOLINTEND(readability-named-parameter)
 
 }  // namespace kindling

@@ -38,7 +38,7 @@ class SmallNet : public nn::Module {
   at::Tensor forward(at::Tensor x) {
     for (size_t i = 0; i < convs_.size(); ++i)
       x = conv_norm(x, convs_[i], norms_[i], {.pool = Pool::max2x2});
-    return fc_(x.mean({2, 3}));
+    return pool_linear(x, fc_);
   }
 
  private:

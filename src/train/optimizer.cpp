@@ -1,7 +1,6 @@
 #include <kindling/train/optimizer.h>
 
 #include <kindling/config/error.h>
-#include <kindling/nn/experiment.h>
 
 #include <ATen/ATen.h>
 #include <c10/core/GradMode.h>
@@ -31,7 +30,7 @@ Optimizer::Optimizer(const Tensors& parameters, const TrainConfig& config, bool 
   }
   if (slots_.empty()) throw Error("the model has no parameter to train");
   // The kernels give a GPU block 65,536 elements, so a small model would keep only a few busy.
-  piece_ = std::max<int64_t>(elements / experiment("X_PIECES", 24) / 1024 * 1024, 4096);
+  piece_ = std::max<int64_t>(elements / 24 / 1024 * 1024, 4096);
   if (piece_ >= 65'536) piece_ = elements;
 
   const auto options = at::device(slots_[0].parameter.device()).dtype(at::kFloat);

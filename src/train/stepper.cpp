@@ -39,7 +39,7 @@ Stepper::Stepper(const Job& job, const Loader& loader, bool tune, const Say& say
       parameters_(job.model.module->parameters()),
       held_(parameters_.size()),
       replay_(may_capture(job, say)) {
-  if (job.device.is_cuda()) side_.emplace(gpu::new_stream(job.device.index(), false));
+  if (job.device.is_cuda()) side_.emplace(gpu::new_stream(job.device.index()));
   at::globalContext().setBenchmarkCuDNN(tune_);  // The same for layers outside conv_norm.
 }
 

@@ -1,9 +1,9 @@
 // The training step: gather, augment, forward, backward and update, as one CUDA graph if allowed.
 #pragma once
 
-#include <kindling/nn/replay.h>
 #include <kindling/train/job.h>
 #include <kindling/train/optimizer.h>
+#include <kindling/train/replay.h>
 
 namespace kindling {
 

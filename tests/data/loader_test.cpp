@@ -84,6 +84,12 @@ TEST_P(Loading, ServesEachReadableSampleInOrder) {
   }
 }
 
+TEST_P(Loading, ServesLargeBatches) {
+  Loader loader(numbers(2600), {.device = device(), .batch_size = 2100});
+  loader.start(in_order(2600));
+  EXPECT_EQ(drain(loader, 2100), in_order(2600));
+}
+
 TEST_P(Loading, ReadsAgainOnlyWhatItCannotKeep) {
   for (const auto& [kept, constant, reads] :
        {std::tuple(40, true, 40), {16, true, 64}, {40, false, 80}}) {

@@ -138,6 +138,62 @@ TEST_P(ConvNorm, ManyBlocksAndManyChannels) {
   expect_right({.batch = 2, .inputs = 64, .outputs = 1048, .height = 3, .width = 2, .kernel = 1});
 }
 
+TEST_P(ConvNorm, NarrowLayers) {
+  expect_right({.inputs = 32, .outputs = 32, .residual = true});
+  expect_right({.inputs = 32, .outputs = 64, .height = 14, .width = 14, .pool = Pool::max2x2});
+  expect_right({.inputs = 64, .outputs = 32, .height = 5, .width = 33, .kernel = 1});
+  expect_right(
+      {.batch = 33, .inputs = 64, .outputs = 64, .height = 55, .width = 57, .residual = true});
+  expect_right({.batch = 1, .inputs = 64, .outputs = 64, .height = 3, .width = 400});
+}
+
+TEST_P(ConvNorm, DeepLayersOfOneImage) {
+  expect_right(
+      {.batch = 1, .inputs = 256, .outputs = 256, .height = 7, .width = 7, .residual = true});
+  expect_right({.batch = 1, .inputs = 72, .outputs = 128, .height = 29, .width = 27, .stride = 2});
+  expect_right({.batch = 2,
+                .inputs = 128,
+                .outputs = 96,
+                .height = 28,
+                .width = 28,
+                .kernel = 1,
+                .relu = false});
+}
+
+TEST_P(ConvNorm, TheTrainersShortcutsChangeNoGradient) {
+  if (device().is_cpu()) GTEST_SKIP() << "needs a GPU";
+  auto first = make_conv(8, 32, 3);
+  auto shared = make_conv(32, 32, 3);
+  torch::nn::BatchNorm2d norm(32);
+  for (const auto& module :
+       std::vector<std::shared_ptr<torch::nn::Module>>{first.ptr(), shared.ptr(), norm.ptr()}) {
+    module->to(device());
+  }
+  const at::Tensor x = at::randn({6, 8, 21, 18}, device());
+  const at::Tensor dy = at::randn({6, 32, 11, 9}, device());
+  const auto gradients = [&](SideGradients* side) {
+    const c10::AutogradState threaded = c10::AutogradState::get_tls_state();
+    c10::AutogradState::get_tls_state().set_multithreading_enabled(false);
+    const ExecutionScope scope(device(), {.type = type(), .side = side});
+    const at::Tensor stem = conv_norm(x, first, norm, {.pool = Pool::max3x3});
+    const at::Tensor block =
+        conv_norm(conv_norm(stem, shared, norm), shared, norm, {.residual = stem});
+    const at::Tensor watched = conv_norm(block, shared, norm, {.residual = block});
+    watched.retain_grad();
+    (conv_norm(watched, shared, norm, {.residual = watched}) + block).backward(dy);
+    if (side != nullptr) side->join();
+    c10::AutogradState::set_tls_state(threaded);
+    return std::array{std::exchange(first->weight.mutable_grad(), {}),
+                      std::exchange(shared->weight.mutable_grad(), {}),
+                      std::exchange(norm->weight.mutable_grad(), {}), watched.grad()};
+  };
+  SideGradients side(job_stream(device()));
+  const auto wanted = gradients(nullptr);
+  const auto results = gradients(&side);
+  for (size_t i = 0; i < results.size(); ++i)
+    EXPECT_LE(error_of(results.at(i), wanted.at(i)), 2 * rounding()) << i;
+}
+
 TEST_P(ConvNorm, LargeMean) {
   expect_right({.batch = 16, .height = 20, .width = 20, .kernel = 1, .relu = false, .mean = 24});
   if (type() == at::kFloat)
@@ -177,6 +233,33 @@ TEST_P(ConvNorm, NanIsNotSwallowed) {
   const ExecutionScope scope(device(), {.type = type()});
   for (const Pool pool : {Pool::none, Pool::max2x2}) {
     EXPECT_TRUE(conv_norm(x, conv, norm, {.pool = pool}).isnan().any().item<bool>());
+  }
+}
+
+using Head = testing::OnTarget;
+FOR_EACH_PRECISION(Head);
+
+TEST_P(Head, MatchesLibTorch) {
+  for (const auto& [images, channels, side, outputs] :
+       {std::tuple(1, 512, 7, 1000), {37, 45, 3, 17}, {512, 128, 3, 10}, {2, 1100, 1, 1}}) {
+    torch::nn::Linear linear(channels, outputs);
+    const at::Tensor values =
+        (at::randn({images, side, side, channels}) + 3).permute({0, 3, 1, 2}).to(type());
+    const at::Tensor dy = at::randn({images, outputs}).to(type());
+    const auto pass = [&](at::Device on, at::ScalarType of_x, at::ScalarType of_weights) {
+      linear->zero_grad();
+      linear->to(on, of_weights);
+      const at::Tensor x = values.to(on, of_x, false, true).set_requires_grad(true);
+      const at::Tensor y = pool_linear(x, linear);
+      y.backward(dy.to(y.options()));
+      return std::array{y, x.grad(), linear->weight.grad(), linear->bias.grad()};
+    };
+    const auto wanted = pass(at::kCPU, at::kDouble, at::kDouble);
+    const ExecutionScope scope(device(), {.type = type()});
+    const auto results = pass(device(), type(), at::kFloat);
+    EXPECT_EQ(results[0].grad_fn()->name().find("Head") != std::string::npos, device().is_cuda());
+    for (size_t i = 0; i < results.size(); ++i)
+      EXPECT_LE(error_of(results.at(i), wanted.at(i)), rounding()) << i;
   }
 }
 

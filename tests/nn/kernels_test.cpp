@@ -24,9 +24,20 @@ TEST_P(Kernels, Compile) {
   if ((GetParam() < 75 && cuda >= 13'000) || (GetParam() >= 100 && cuda < 12'080)) {
     GTEST_SKIP() << "this CUDA has no such architecture";
   }
+  const auto expect_code = [](const char* file, const std::string& kernel) {
+    EXPECT_TRUE(cuda::compile(file, kernel, GetParam()).code.starts_with("\177ELF"));
+  };
+  expect_code("slots.cu", "store_slots");
+  if (GetParam() >= 80) expect_code("small_conv.cu", "small_conv<512,3,1,1,7,7,1>");
+  if (GetParam() == 90) {
+    expect_code("narrow_conv.cu", "arrange<float>");
+    expect_code("narrow_conv.cu", "convolve<Shape<64,64,3,1,56,56>,1952,true>");
+    expect_code("narrow_conv.cu", "weight_gradient<Shape<16,64,4,0,115,115>,384,4536>");
+  }
   for (const std::string type : {"float", "fp16", "bf16"}) {
     if (type == "bf16" && GetParam() < 80) continue;
     for (const auto& [file, kernel, more] : {std::tuple("norm.cu", "measure", ""),
+                                             {"norm.cu", "finish", ""},
                                              {"norm.cu", "apply", ""},
                                              {"norm.cu", "apply_pool", ",2,true"},
                                              {"norm.cu", "apply_pool", ",3,false"},
@@ -34,10 +45,11 @@ TEST_P(Kernels, Compile) {
                                              {"norm.cu", "apply_backward", ""},
                                              {"norm.cu", "apply_pool_backward", ",3"},
                                              {"patches.cu", "gather_patches", ",fp16,3,2"},
+                                             {"head.cu", "head", ",9,128,10"},
+                                             {"head.cu", "head_backward", ",9,128,10"},
                                              {"loss.cu", "cross_entropy", ""},
                                              {"augment.cu", "augment", ""}}) {
-      EXPECT_TRUE(cuda::compile(file, text(kernel, '<', type, more, '>'), GetParam())
-                      .code.starts_with("\177ELF"));
+      expect_code(file, text(kernel, '<', type, more, '>'));
     }
   }
 }

@@ -45,7 +45,9 @@ Cubin compile(const std::string& file, const std::string& name, int capability) 
                                                                             nvrtcDestroyProgram);
   check(nvrtcAddNameExpression(program, name.c_str()));
 
-  const std::string architecture = text("--gpu-architecture=sm_", capability);
+  // The "a" adds the instructions that only Hopper has.
+  const std::string architecture =
+      text("--gpu-architecture=sm_", capability, capability == 90 ? "a" : "");
   const std::array options{architecture.c_str(), "--std=c++17", "--generate-line-info"};
   if (nvrtcCompileProgram(program, options.size(), options.data()) != NVRTC_SUCCESS) {
     throw Error("NVRTC could not compile ", name, " of ", file, " for sm_", capability, ":\n",

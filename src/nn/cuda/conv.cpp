@@ -123,12 +123,6 @@ bool run(const Direction& direction, Geometry geometry, const std::vector<at::Te
                    operations, tensors);
 }
 
-at::Tensor empty_output(const at::Tensor& x, const at::Tensor& weight, Geometry geometry) {
-  return empty_nhwc({x.size(0), weight.size(0), geometry.output(x.size(2), weight.size(2)),
-                     geometry.output(x.size(3), weight.size(3))},
-                    x);
-}
-
 /// LibTorch's gradients, for the shapes that leave cuDNN without an acceptable engine.
 auto plain_grads(const at::Tensor& dy, const at::Tensor& x, const at::Tensor& weight,
                  Geometry geometry, bool of_input) {
@@ -142,6 +136,12 @@ auto plain_grads(const at::Tensor& dy, const at::Tensor& x, const at::Tensor& we
 
 at::Tensor empty_nhwc(at::IntArrayRef sizes, const at::Tensor& like) {
   return at::empty(sizes, like.options(), at::MemoryFormat::ChannelsLast);
+}
+
+at::Tensor empty_output(const at::Tensor& x, const at::Tensor& weight, Geometry geometry) {
+  return empty_nhwc({x.size(0), weight.size(0), geometry.output(x.size(2), weight.size(2)),
+                     geometry.output(x.size(3), weight.size(3))},
+                    x);
 }
 
 at::Tensor conv(const at::Tensor& x, const at::Tensor& weight, Geometry geometry) {

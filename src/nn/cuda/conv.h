@@ -17,6 +17,7 @@ struct Geometry {
 
 /// An uninitialised channels-last tensor, on the device and of the type of `like`.
 at::Tensor empty_nhwc(at::IntArrayRef sizes, const at::Tensor& like);
+at::Tensor empty_output(const at::Tensor& x, const at::Tensor& weight, Geometry geometry);
 
 at::Tensor conv(const at::Tensor& x, const at::Tensor& weight, Geometry geometry);
 

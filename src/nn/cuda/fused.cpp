@@ -2,9 +2,9 @@
 #include <kindling/nn/cuda/fused.h>
 
 #include <kindling/config/error.h>
+#include <kindling/nn/cuda/lowering.h>
 #include <kindling/nn/cuda/norm.h>
-#include <kindling/nn/experiment.h>
-#include <kindling/nn/kernel.h>
+#include <kindling/nn/cuda/small.h>
 
 #include <ATen/ops/ones_like.h>
 #include <ATen/ops/stack.h>
@@ -16,76 +16,28 @@ namespace {
 using torch::autograd::AutogradContext;
 using torch::autograd::variable_list;
 
-/// Dense, channels-last, and aligned for 16-byte loads.
-at::Tensor nhwc(const at::Tensor& x, at::ScalarType type) {
-  if (!x.defined()) return x;
-  const bool ready = x.scalar_type() == type && x.is_contiguous(at::MemoryFormat::ChannelsLast) &&
-                     reinterpret_cast<uintptr_t>(x.data_ptr()) % 16 == 0;
-  return ready ? x : x.to(type, false, true, at::MemoryFormat::ChannelsLast);
-}
+/// What a block's backward pass needs besides saved tensors.
+struct Block : torch::CustomClassHolder {
+  Block(const Lowering& how, const Epilogue& epilogue)
+      : lowering(how), pool(epilogue.pool), with_residual(epilogue.residual.defined()) {}
 
-/// Turns a convolution into the one that cuDNN runs. For most that is only a change of type.
-/// One of a few channels becomes a smaller convolution over patches: see kernels/patches.cu.
-class Lowering {
- public:
-  Lowering(int64_t channels, int64_t kernel, Geometry geometry, at::ScalarType type)
-      : channels_(channels),
-        kernel_(kernel),
-        window_(kernel * kernel * channels <= 32 ? kernel : geometry.stride),
-        taps_(ceil_div(kernel, window_)),
-        geometry_(geometry),
-        type_(type) {}
-
-  Geometry geometry() const { return patched() ? Geometry{} : geometry_; }
-
-  at::Tensor input(const at::Tensor& x) const {
-    if (!patched()) return nhwc(x, type_);
-    const auto side = [&](int64_t dim) {
-      return geometry_.output(x.size(dim), kernel_) + taps_ - 1;
-    };
-    return patches(x, geometry_, side(2), side(3));
+  static Block& of(AutogradContext& context) {
+    return static_cast<Block&>(*context.saved_data["block"].toCapsule());
   }
 
-  at::Tensor weight(const at::Tensor& weight) const {
-    return patched() ? patches(weight, {.stride = window_}, taps_, taps_) : nhwc(weight, type_);
-  }
-
-  /// From the gradient of `weight()`'s result to that of `original`.
-  at::Tensor weight_grad(at::Tensor grad, const at::Tensor& original) const {
-    if (patched()) {
-      grad = grad.narrow(1, 0, window_ * window_ * channels_)
-                 .unflatten(1, {window_, window_, channels_})
-                 .permute({0, 3, 4, 1, 5, 2})
-                 .reshape({grad.size(0), channels_, taps_ * window_, taps_ * window_})
-                 .narrow(2, 0, kernel_)
-                 .narrow(3, 0, kernel_);
-    }
-    return at::empty_like(original).copy_(grad);
-  }
-
- private:
-  bool patched() const { return channels_ % 8 != 0; }
-
-  at::Tensor patches(const at::Tensor& x, Geometry from, int64_t height, int64_t width) const {
-    const int64_t packs = ceil_div(window_ * window_ * channels_, 8);
-    at::Tensor out = at::empty({x.size(0), packs * 8, height, width}, x.options().dtype(type_),
-                               at::MemoryFormat::ChannelsLast);
-    const int64_t count = out.numel() / 8;
-    launch("patches.cu",
-           text("gather_patches<", kernel_type(x.scalar_type()), ',', kernel_type(type_), ',',
-                channels_, ',', window_, '>'),
-           {.blocks = {ceil_div(count, 256), 1}, .threads = {256, 1}, .early = true},
-           x.contiguous(at::MemoryFormat::ChannelsLast), x.size(2), x.size(3), from.stride,
-           from.padding, height, width, count, out);
-    return out;
-  }
-
-  int64_t channels_, kernel_;
-  int64_t window_;  // The side of a patch.
-  int64_t taps_;    // The side of the kernel, in patches.
-  Geometry geometry_;
-  at::ScalarType type_;
+  Lowering lowering;
+  Pool pool;
+  bool with_residual;
+  torch::autograd::Edge input, residual;  // Where their gradients go.
+  at::Tensor handed;                      // A part of this block's own gradient: see `hand_over`.
 };
+
+struct ConvNorm;
+
+/// A residual network uses each block's output twice, and autograd would add the two gradients in
+/// a pass of its own. A block can add one as it reads the other. So in the trainer, unless a hook
+/// is waiting for it, the first goes straight to that block. Returns what is left for autograd.
+at::Tensor hand_over(const at::Tensor& gradient, const torch::autograd::Edge& edge);
 
 struct ConvNorm : torch::autograd::Function<ConvNorm> {
   // Autograd tracks the arguments that are tensors, so those with gradients are spelt out.
@@ -94,19 +46,21 @@ struct ConvNorm : torch::autograd::Function<ConvNorm> {
                             const at::Tensor& /*beta*/, const std::optional<at::Tensor>& residual,
                             Geometry geometry, const NormState& norm, Epilogue epilogue) {
     const auto type = compute_type(input);
-    const Lowering lowering(weight.size(1), weight.size(2), geometry, type);
+    const Lowering lowering(input.sizes(), weight, geometry, type, input.requires_grad());
     const at::Tensor w = lowering.weight(weight);
     const at::Tensor x = lowering.input(input);
     epilogue.residual = nhwc(epilogue.residual, type);
 
-    const at::Tensor convolved = conv(x, w, lowering.geometry());
-    const at::Tensor stats = measure_norm(convolved, norm);
+    const auto [convolved, partials] = lowering.forward(x, w);
+    const at::Tensor stats = measure_norm(convolved, partials, norm);
     const Applied out = apply_norm(convolved, stats, epilogue, true);
 
     context->save_for_backward({x, w, weight, convolved, stats, out.open, out.winners, out.places});
-    context->saved_data["settings"] =
-        std::vector<int64_t>{geometry.stride, geometry.padding, static_cast<int64_t>(epilogue.pool),
-                             residual.has_value() ? 1 : 0};
+    const auto block = c10::make_intrusive<Block>(lowering, epilogue);
+    block->input = {input.grad_fn(), 0};
+    if (residual) block->residual = {residual->grad_fn(), 0};
+    context->saved_data["block"] = c10::IValue::make_capsule(block);
+    context->set_materialize_grads(false);
     return out.y;
   }
 
@@ -117,34 +71,46 @@ struct ConvNorm : torch::autograd::Function<ConvNorm> {
     const variable_list saved = context->get_saved_variables();
     const at::Tensor &x = saved[0], &w = saved[1], &weight = saved[2], &convolved = saved[3];
     const Applied applied{.y = {}, .open = saved[5], .winners = saved[6], .places = saved[7]};
-    const auto settings = context->saved_data["settings"].toIntVector();
-    const Lowering lowering(weight.size(1), weight.size(2),
-                            {.stride = settings[0], .padding = settings[1]}, x.scalar_type());
+    Block& block = Block::of(*context);
+    at::Tensor dy = nhwc(outputs[0], x.scalar_type());
+    at::Tensor more = std::exchange(block.handed, {});
+    if (!dy.defined()) std::swap(dy, more);
+    if (!dy.defined()) return variable_list(8);
 
-    const NormGrads grads =
-        norm_backward(nhwc(outputs[0], x.scalar_type()), convolved, saved[4], applied,
-                      static_cast<Pool>(settings[2]), settings[3] != 0);
+    const NormGrads grads = norm_backward(std::move(dy), std::move(more), convolved, saved[4],
+                                          applied, block.pool, block.with_residual);
     at::Tensor dx;
     at::Tensor dweight;
-    const auto input_grad = [&] {
-      if (context->needs_input_grad(0)) dx = conv_input_grad(grads.x, x, w, lowering.geometry());
-    };
-    if (experiment("X_ORDER", 0) == 0) input_grad();
+    if (context->needs_input_grad(0)) dx = block.lowering.input_grad(grads.x, x, w);
     if (context->needs_input_grad(1)) {
-      const auto weight_grad = [&] {
-        return lowering.weight_grad(conv_weight_grad(grads.x, x, w, lowering.geometry()), weight);
-      };
-      if (execution().side != nullptr && weight.is_leaf() &&
-          dx.defined() + experiment("X_ORDER", 0) && experiment("X_SIDE", 1)) {
+      const auto weight_grad = [&] { return block.lowering.weight_grad(grads.x, x, w, weight); };
+      if (execution().side != nullptr && weight.is_leaf() && dx.defined()) {
         execution().side->add(weight, {grads.x, x, w}, weight_grad);
       } else {
         dweight = weight_grad();
       }
     }
-    if (experiment("X_ORDER", 0) == 1) input_grad();
-    return {dx, dweight, grads.gamma, grads.beta, grads.residual, {}, {}, {}};
+    return {hand_over(dx, block.input),
+            dweight,
+            grads.gamma,
+            grads.beta,
+            hand_over(grads.residual, block.residual),
+            {},
+            {},
+            {}};
   }
 };
+
+at::Tensor hand_over(const at::Tensor& gradient, const torch::autograd::Edge& edge) {
+  auto* node = dynamic_cast<torch::autograd::CppNode<ConvNorm>*>(edge.function.get());
+  if (execution().side == nullptr || node == nullptr || !node->tensor_pre_hooks().empty() ||
+      !node->retains_grad_hooks().empty() || Block::of(node->ctx_).handed.defined()) {
+    return gradient;
+  }
+  Block::of(node->ctx_).handed =
+      nhwc(gradient, node->input_metadata(0).options().dtype().toScalarType());
+  return {};
+}
 
 }  // namespace
 
@@ -155,27 +121,36 @@ at::Tensor conv_norm_training(const at::Tensor& x, const at::Tensor& weight, Geo
   return ConvNorm::apply(x, weight, norm.gamma, norm.beta, residual, geometry, norm, epilogue);
 }
 
-Folded pack_folded(const Folded& folded, Geometry geometry, at::ScalarType type) {
-  const Lowering lowering(folded.weight.size(1), folded.weight.size(2), geometry, type);
-  return {.weight = lowering.weight(folded.weight),
-          .bias = folded.bias.to(type),
-          .stats = at::stack({at::ones_like(folded.bias), folded.bias})};
-}
-
-at::Tensor conv_norm_inference(const at::Tensor& x, const Folded& packed, int64_t kernel,
-                               Geometry geometry, const Epilogue& epilogue) {
-  const auto type = packed.weight.scalar_type();
-  const Lowering lowering(x.size(1), kernel, geometry, type);
+at::Tensor conv_norm_inference(const at::Tensor& x, Folded& folded, Geometry geometry,
+                               Epilogue epilogue) {
+  const auto type = compute_type(x);
+  const Lowering lowering(x.sizes(), folded.weight, geometry, type, false);
+  const auto packed = [&](const char* form, const std::function<at::Tensor()>& make) {
+    at::Tensor& tensor = folded.packed[text(form, type)];
+    if (!tensor.defined()) tensor = make();
+    return tensor;
+  };
+  const at::Tensor weight = packed(lowering.narrow() ? "arranged" : "weight",
+                                   [&] { return lowering.weight(folded.weight); });
   const at::Tensor input = lowering.input(x);
-  const at::Tensor residual = nhwc(epilogue.residual, type);
-  if (epilogue.pool == Pool::none && experiment("X_EPI", 1)) {
+  epilogue.residual = nhwc(epilogue.residual, type);
+
+  // Convolutions can do the epilogue themselves, except for pooling.
+  if (lowering.narrow() && epilogue.pool == Pool::none) {
+    return lowering.narrow()->forward(input, weight, false, folded.bias, epilogue).first;
+  }
+  if (epilogue.pool == Pool::none) {
+    if (is_small(input, weight, lowering.geometry())) {
+      return small_conv(input, weight, lowering.geometry(), folded.bias, epilogue);
+    }
+    const at::Tensor bias = packed("bias", [&] { return folded.bias.to(type); });
     at::Tensor y =
-        conv_bias(input, packed.weight, lowering.geometry(), packed.bias, residual, epilogue.relu);
+        conv_bias(input, weight, lowering.geometry(), bias, epilogue.residual, epilogue.relu);
     if (y.defined()) return y;
   }
-  return apply_norm(conv(input, packed.weight, lowering.geometry()), packed.stats,
-                    {.residual = residual, .relu = epilogue.relu, .pool = epilogue.pool}, false)
-      .y;
+  const at::Tensor stats =
+      packed("stats", [&] { return at::stack({at::ones_like(folded.bias), folded.bias}); });
+  return apply_norm(lowering.forward(input, weight, false).first, stats, epilogue, false).y;
 }
 
 }  // namespace kindling::cuda

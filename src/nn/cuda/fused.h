@@ -11,11 +11,8 @@ namespace kindling::cuda {
 at::Tensor conv_norm_training(const at::Tensor& x, const at::Tensor& weight, Geometry geometry,
                               const NormState& norm, const Epilogue& epilogue);
 
-/// Brings folded fp32 weights into the type and layout that `conv_norm_inference` reads.
-Folded pack_folded(const Folded& folded, Geometry geometry, at::ScalarType type);
-
-/// `kernel` is the side of the convolution's window.
-at::Tensor conv_norm_inference(const at::Tensor& x, const Folded& packed, int64_t kernel,
-                               Geometry geometry, const Epilogue& epilogue);
+/// Adds to `folded` the forms of it that it needs.
+at::Tensor conv_norm_inference(const at::Tensor& x, Folded& folded, Geometry geometry,
+                               Epilogue epilogue);
 
 }  // namespace kindling::cuda

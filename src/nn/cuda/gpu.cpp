@@ -9,7 +9,6 @@
 #include <c10/cuda/CUDAGuard.h>
 #include <torch/csrc/cuda/nccl.h>
 
-#include <future>
 #include <mutex>
 #include <vector>
 
@@ -60,21 +59,15 @@ std::pair<int64_t, int64_t> peak_memory(c10::DeviceIndex device) {
   return {stats.allocated_bytes[0].peak, stats.reserved_bytes[0].peak};
 }
 
-c10::Stream new_stream(c10::DeviceIndex device, bool urgent) {
+c10::Stream new_stream(c10::DeviceIndex device) {
   at::globalContext().lazyInitDevice(at::kCUDA);
-  return c10::cuda::getStreamFromPool(urgent, device);
+  return c10::cuda::getStreamFromPool(false, device);
 }
 
 void load_libraries(c10::DeviceIndex device) {
   at::globalContext().lazyInitDevice(at::kCUDA);
-  // A thread that ends hands its handles back to LibTorch, for the next thread that asks.
-  auto blas = std::async(std::launch::async, [device] {
-    const c10::cuda::CUDAGuard guard(device);
-    at::cuda::getCurrentCUDABlasLtHandle();
-  });
   const c10::cuda::CUDAGuard guard(device);
-  at::native::getCudnnHandle();
-  blas.get();
+  at::native::getCudnnHandle();  // When this thread ends, LibTorch passes the handle on.
 }
 
 bool can_access_peer(c10::DeviceIndex device, c10::DeviceIndex peer) {

@@ -4,7 +4,6 @@
 
 #include <kindling/config/error.h>
 #include <kindling/nn/cuda/compile.h>
-#include <kindling/nn/experiment.h>
 #include <kindling/nn/gpu.h>
 
 #include <c10/cuda/CUDAStream.h>
@@ -56,7 +55,7 @@ bool can_launch_early(c10::DeviceIndex device) {
     C10_CUDA_CHECK(cudaDriverGetVersion(&found));
     return found;
   }();
-  return version >= 12030 && gpu::properties(device).capability >= 90 && experiment("X_PDL", 1);
+  return version >= 12030 && gpu::properties(device).capability >= 90;
 }
 
 }  // namespace
@@ -78,11 +77,18 @@ void launch_kernel(const std::string& file, const std::string& name, const Launc
       .blockDimX = static_cast<unsigned>(shape.threads[0]),
       .blockDimY = static_cast<unsigned>(shape.threads[1]),
       .blockDimZ = 1,
-      .sharedMemBytes = 0,
+      .sharedMemBytes = static_cast<unsigned>(shape.shared_bytes),
       .hStream = stream.stream(),
       .attrs = &early,
       .numAttrs = shape.early && can_launch_early(stream.device_index()) ? 1U : 0U};
-  check(start(&config, load(file, name, stream.device_index()), arguments, nullptr), name);
+  CUfunction function = load(file, name, stream.device_index());
+  if (shape.shared_bytes > 0) {
+    static const auto set = driver<decltype(cuFuncSetAttribute)>("cuFuncSetAttribute");
+    check(set(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+              static_cast<int>(shape.shared_bytes)),
+          name);
+  }
+  check(start(&config, function, arguments, nullptr), name);
 }
 
 }  // namespace kindling

@@ -2,16 +2,10 @@
 
 #include <kindling/config/error.h>
 #include <kindling/nn/cuda/conv.h>
-#include <kindling/nn/experiment.h>
 #include <kindling/nn/gpu.h>
 #include <kindling/nn/kernel.h>
 
 #include <ATen/ops/empty.h>
-#include <ATen/ops/zeros.h>
-#include <c10/cuda/CUDAStream.h>
-
-#include <mutex>
-#include <unordered_map>
 
 namespace kindling::cuda {
 namespace {
@@ -35,7 +29,7 @@ struct Matrix {
 
   Launch elementwise(int64_t items, int64_t per_thread) const {
     const int64_t across = columns(64);
-    const int64_t down = experiment("X_EW", 256) / across;
+    const int64_t down = 256 / across;
     return {.blocks = {ceil_div(items, down * per_thread), packs / across},
             .threads = {across, down},
             .early = true};
@@ -46,27 +40,17 @@ struct Matrix {
 struct Reduction {
   Launch shape;
   at::Tensor partials;
-  at::Tensor tickets;
 
   explicit Reduction(const at::Tensor& x) {
     const Matrix matrix(x);
     const int64_t across = matrix.columns(8);
     const int64_t down = kReduceThreads / across;
     const int64_t groups = matrix.packs / across;
-    const int64_t resident =
-        experiment("X_RES", 2) * int64_t{gpu::properties(x.device().index()).multiprocessors};
+    const int64_t resident = 2 * int64_t{gpu::properties(x.device().index()).multiprocessors};
     const int64_t blocks =
         std::min(ceil_div(matrix.rows, down * kRows), std::max<int64_t>(resident / groups, 1));
     shape = {.blocks = {blocks, groups}, .threads = {across, down}, .early = true};
-    partials = at::empty({blocks, x.size(1), 2}, x.options().dtype(at::kFloat));
-
-    // The kernels leave the tickets at zero, so one set serves all launches on a stream.
-    static std::mutex mutex;
-    static auto& sets = *new std::unordered_map<c10::Stream, at::Tensor>;
-    const std::scoped_lock lock(mutex);
-    at::Tensor& set = sets[c10::cuda::getCurrentCUDAStream()];
-    if (!set.defined()) set = at::zeros({kMostFusedChannels / 8}, x.options().dtype(at::kInt));
-    tickets = set;
+    partials = at::empty({x.size(1), blocks, 2}, x.options().dtype(at::kFloat));
   }
 };
 
@@ -76,15 +60,26 @@ std::string typed(const char* kernel, const at::Tensor& x, const std::string& mo
 
 int64_t window(Pool pool) { return pool == Pool::max2x2 ? 2 : 3; }
 
+Launch finishing(const at::Tensor& x) {
+  return {.blocks = {x.size(1) / 4, 1}, .threads = {32, 4}, .early = true};
+}
+
 }  // namespace
 
-at::Tensor measure_norm(const at::Tensor& x, const NormState& norm) {
+at::Tensor measure_norm(const at::Tensor& x, at::Tensor partials, const NormState& norm) {
   const Matrix matrix(x);
-  const Reduction reduction(x);
+  at::Tensor pivot;
+  if (!partials.defined()) {
+    const Reduction reduction(x);
+    launch(kFile, typed("measure", x), reduction.shape, x, matrix.rows, matrix.packs,
+           reduction.partials);
+    partials = reduction.partials;
+    pivot = x;
+  }
   at::Tensor stats = at::empty({4, x.size(1)}, norm.gamma.options());
-  launch(kFile, typed("measure", x), reduction.shape, x, matrix.rows, matrix.packs,
-         reduction.partials, reduction.tickets, norm.gamma, norm.beta, norm.running_mean,
-         norm.running_var, norm.batches, norm.momentum, norm.eps, stats);
+  launch(kFile, typed("finish", x), finishing(x), partials, partials.size(1), pivot, matrix.rows,
+         norm.gamma, norm.beta, norm.running_mean, norm.running_var, norm.batches, norm.momentum,
+         norm.eps, stats);
   return stats;
 }
 
@@ -117,22 +112,28 @@ Applied apply_norm(const at::Tensor& x, const at::Tensor& stats, const Epilogue&
   return out;
 }
 
-NormGrads norm_backward(const at::Tensor& dy, const at::Tensor& x, const at::Tensor& stats,
-                        const Applied& applied, Pool pool, bool with_residual) {
+NormGrads norm_backward(at::Tensor dy, at::Tensor more, const at::Tensor& x,
+                        const at::Tensor& stats, const Applied& applied, Pool pool,
+                        bool with_residual) {
   const Matrix matrix(x);
   const Reduction reduction(dy);
   const at::Tensor slopes = at::empty({3, x.size(1)}, stats.options());
-  NormGrads grads{.x = empty_nhwc(x.sizes(), x),
+  NormGrads grads{.x = {},
                   .gamma = at::empty({x.size(1)}, stats.options()),
                   .beta = at::empty({x.size(1)}, stats.options())};
-  launch(kFile, typed("measure_backward", x), reduction.shape, dy,
+  if (with_residual || more.defined()) grads.residual = empty_nhwc(dy.sizes(), dy);
+  launch(kFile, typed("measure_backward", x), reduction.shape, dy, more,
          pool == Pool::none ? x : applied.winners, applied.open, Matrix(dy).rows, matrix.packs,
-         reduction.partials, reduction.tickets, matrix.rows, stats, grads.gamma, grads.beta,
-         slopes);
+         stats, reduction.partials, grads.residual);
+  if (grads.residual.defined()) dy = grads.residual;
+  if (!with_residual) grads.residual.reset();
+  more.reset();
+  launch(kFile, "finish_backward", finishing(x), reduction.partials, reduction.partials.size(1),
+         matrix.rows, stats, grads.gamma, grads.beta, slopes);
+  grads.x = empty_nhwc(x.sizes(), x);
   if (pool == Pool::none) {
-    if (with_residual) grads.residual = empty_nhwc(x.sizes(), x);
     launch(kFile, typed("apply_backward", x), matrix.elementwise(matrix.rows, kRows), dy, x,
-           applied.open, matrix.rows, matrix.packs, slopes, grads.x, grads.residual);
+           applied.open, matrix.rows, matrix.packs, slopes, grads.x);
   } else {
     const int64_t cells = x.size(0) * ceil_div(x.size(2), 2) * ceil_div(x.size(3), 2);
     launch(kFile, typed("apply_pool_backward", x, text(',', window(pool))),

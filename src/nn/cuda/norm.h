@@ -20,13 +20,16 @@ struct NormGrads {
 };
 
 /// The batch's scale, shift, mean and inverse deviation, as rows. Updates the running statistics.
-at::Tensor measure_norm(const at::Tensor& x, const NormState& norm);
+/// `partials` is undefined, unless the convolution has summed x and its square already.
+at::Tensor measure_norm(const at::Tensor& x, at::Tensor partials, const NormState& norm);
 
 /// Reads only the first two rows of `stats`.
 Applied apply_norm(const at::Tensor& x, const at::Tensor& stats, const Epilogue& epilogue,
                    bool training);
 
-NormGrads norm_backward(const at::Tensor& dy, const at::Tensor& x, const at::Tensor& stats,
-                        const Applied& applied, Pool pool, bool with_residual);
+/// The gradient of y is `dy` plus `more`, if that is defined.
+NormGrads norm_backward(at::Tensor dy, at::Tensor more, const at::Tensor& x,
+                        const at::Tensor& stats, const Applied& applied, Pool pool,
+                        bool with_residual);
 
 }  // namespace kindling::cuda

@@ -2,7 +2,6 @@
 
 #include <kindling/nn/cuda/memo.h>
 #include <kindling/nn/execution.h>
-#include <kindling/nn/experiment.h>
 #include <kindling/nn/gpu.h>
 
 #include <ATen/Context.h>
@@ -13,7 +12,6 @@
 #include <c10/cuda/CUDAGraphsC10Utils.h>
 
 #include <algorithm>
-#include <iostream>
 #include <map>
 #include <mutex>
 #include <numeric>
@@ -71,7 +69,7 @@ bool acceptable(const Descriptor& engine, at::ScalarType type) {
   for (const auto note : engine.get<cudnnBackendNumericalNote_t>(CUDNN_ATTR_ENGINE_NUMERICAL_NOTE,
                                                                  CUDNN_NUMERICAL_NOTE_TYPE_COUNT)) {
     if (note == CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS ||
-        (note == CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION && !experiment("X_REDUCED", 0)) ||
+        note == CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION ||
         (note == CUDNN_NUMERICAL_NOTE_TENSOR_CORE && type == at::kFloat) ||
         (note == CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC &&
          at::globalContext().deterministicCuDNN())) {
@@ -80,8 +78,7 @@ bool acceptable(const Descriptor& engine, at::ScalarType type) {
   }
   const auto notes = engine.get<cudnnBackendBehaviorNote_t>(CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE,
                                                             CUDNN_BEHAVIOR_NOTE_TYPE_COUNT);
-  return experiment("X_JIT", 0) ||
-         std::ranges::count(notes, CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION) == 0;
+  return std::ranges::count(notes, CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION) == 0;
 }
 
 /// The engine's number, then each knob and its value.
@@ -142,9 +139,8 @@ std::optional<Plan> search(const Descriptor& graph, const std::vector<at::Tensor
     Descriptor advice(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
     advice.set(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph).set(CUDNN_ATTR_ENGINEHEUR_MODE, mode);
     if (best || !advice.supported()) continue;
-    for (const Descriptor& config :
-         advice.get(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR,
-                    experiment("X_ENGINES", kMostEngines))) {
+    for (const Descriptor& config : advice.get(CUDNN_ATTR_ENGINEHEUR_RESULTS,
+                                               CUDNN_BACKEND_ENGINECFG_DESCRIPTOR, kMostEngines)) {
       if (!acceptable(engine_of(config), tensors[0].scalar_type())) continue;
       const auto plan = make_plan(config);
       if (!plan || plan->workspace > roomiest) continue;
@@ -152,9 +148,6 @@ std::optional<Plan> search(const Descriptor& graph, const std::vector<at::Tensor
       if (!timed) return plan;
       float time = milliseconds(*plan, tensors, 1);
       if (time < 1.5F * best_time) time = milliseconds(*plan, tensors, 6);
-      if (experiment("X_LOG", 0))
-        std::cerr << ' ' << engine_of(config).get<int64_t>(CUDNN_ATTR_ENGINE_GLOBAL_INDEX).at(0)
-                  << ':' << int(time * 1000);
       if (time < best_time) std::tie(best, best_time) = std::pair(plan, time);
     }
   }
@@ -170,15 +163,12 @@ Choice choose(const std::string& key, const std::vector<Descriptor>& operations,
 
   const auto& device = gpu::properties(tensors[0].device().index());
   const Memo memo("cudnn", text(key, device.name, device.multiprocessors, ' ', cudnnGetVersion(),
-                                ' ', cudnnGetCudartVersion(), experiment("X_KEY", 0)));
+                                ' ', cudnnGetCudartVersion()));
   std::istringstream stored(memo.read().value_or(""));
   if (bool was_timed = false; stored >> was_timed && (was_timed || !timed)) {
     if (auto plan = restore(graph, stored)) return {.plan = std::move(plan), .timed = was_timed};
-    if (experiment("X_LOG", 0)) std::cerr << "RESTORE FAILED " << key << '\n';
   }
-  if (experiment("X_LOG", 0)) std::cerr << key << " =>";
   const auto plan = search(graph, tensors, timed);
-  if (experiment("X_LOG", 0)) std::cerr << (plan ? " ok\n" : " NONE\n");
   if (plan) memo.write(text(timed, ' ', describe(*plan)));
   return {.plan = plan, .timed = timed};
 }

@@ -63,6 +63,26 @@ struct alignas(16) Pack<float> {
   __device__ float operator[](int i) const { return values[i]; }
 };
 
+/// Applies ReLU, if asked. Returns a bit for each channel that lets the gradient through.
+__device__ inline unsigned activate(float (&values)[8], bool relu) {
+  unsigned open = 0;
+#pragma unroll
+  for (int i = 0; i < 8; ++i) {
+    const bool shut = relu && values[i] <= 0;  // Written so that NaN stays NaN.
+    values[i] = shut ? 0 : values[i];
+    open |= unsigned(!shut) << i;
+  }
+  return open;
+}
+
+/// The sum over a warp's lanes, or over those that are a multiple of `apart` from this one.
+template <typename T>
+__device__ T warp_sum(T value, int apart = 1) {
+#pragma unroll
+  for (int lane = 16; lane >= apart; lane /= 2) value += __shfl_xor_sync(~0U, value, lane);
+  return value;
+}
+
 /// The first line of a kernel that is launched with `early`. From Hopper on, such a kernel is
 /// scheduled while the one before it still runs, which hides its launch; here it waits its turn.
 __device__ inline void await_inputs() {

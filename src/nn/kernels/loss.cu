@@ -1,13 +1,6 @@
 // Softmax cross-entropy with label smoothing. A warp does one row of logits.
 #include "common.cuh"
 
-template <typename Combine>
-__device__ float across_warp(float value, Combine combine) {
-  for (int lane = 16; lane > 0; lane /= 2)
-    value = combine(value, __shfl_xor_sync(~0U, value, lane));
-  return value;
-}
-
 /// Writes each row's loss, and the gradient of their mean. A label out of range gives NaN.
 template <typename T>
 __global__ void cross_entropy(const T* logits, const long long* labels, int rows, int classes,
@@ -17,14 +10,13 @@ __global__ void cross_entropy(const T* logits, const long long* labels, int rows
   if (row >= rows) return;
   logits += row * classes;
   const long long label = labels[row];
-  const auto add = [](float a, float b) { return a + b; };
 
   float top = logits[0];
   for (int c = threadIdx.x; c < classes; c += 32) top = fmaxf(top, logits[c]);
-  top = across_warp(top, [](float a, float b) { return fmaxf(a, b); });
+  for (int lane = 16; lane > 0; lane /= 2) top = fmaxf(top, __shfl_xor_sync(~0U, top, lane));
   float total = 0;
   for (int c = threadIdx.x; c < classes; c += 32) total += expf(logits[c] - top);
-  const float log_total = logf(across_warp(total, add));
+  const float log_total = logf(warp_sum(total));
 
   float loss = label >= 0 && label < classes ? 0 : nanf("");
   for (int c = threadIdx.x; c < classes; c += 32) {
@@ -33,6 +25,6 @@ __global__ void cross_entropy(const T* logits, const long long* labels, int rows
     if (wanted > 0) loss -= wanted * log_p;
     grads[row * classes + c] = (expf(log_p) - wanted) / rows;
   }
-  loss = across_warp(loss, add);
+  loss = warp_sum(loss);
   if (threadIdx.x == 0) losses[row] = loss;
 }

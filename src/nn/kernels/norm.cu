@@ -15,66 +15,54 @@ enum { kScale, kShift, kMean, kInvStd };
 enum { kOfDy, kOfX, kOffset };
 
 __device__ int this_column() { return blockIdx.y * blockDim.x + threadIdx.x; }
-__device__ int this_thread() { return threadIdx.y * blockDim.x + threadIdx.x; }
-__device__ int this_channel() { return blockIdx.y * blockDim.x * 8 + this_thread(); }
 
-/// Sums the rows of a matrix that has two floats for each of the block's channels. Thread `c`
-/// gets channel `c`.
-__device__ float2 sum_rows(const float4* matrix, int rows) {
-  __shared__ float4 parts[kReduceThreads];
-  const int width = blockDim.x * 4, count = blockDim.y / 4, t = this_thread();
-  if (t < width * count) {
-    float4 sum = {};
-#pragma unroll 8
-    for (int i = t; i < rows * width; i += width * count) {
-      const float4 v = matrix[i];
-      sum = {sum.x + v.x, sum.y + v.y, sum.z + v.z, sum.w + v.w};
-    }
-    parts[t] = sum;
-  }
-  __syncthreads();
-  float2 total = {};
-  if (t < width * 2) {
-#pragma unroll 8
-    for (int i = 0; i < count; ++i) {
-      const float2 v = reinterpret_cast<const float2*>(parts)[i * width * 2 + t];
-      total = {total.x + v.x, total.y + v.y};
-    }
-  }
-  return total;
-}
-
-/// Sums `a` and `b` over the whole grid, always in the same order. Each block leaves its part in
-/// `partials` and draws a ticket; the last one adds them up. True for one thread a channel.
-__device__ bool sum_grid(const float (&a)[8], const float (&b)[8], float2* partials,
-                         unsigned* tickets, float2& total) {
+/// Adds up `a` and `b` over the block, into `partials` [channel][block]. A finishing kernel adds
+/// the blocks, so the order is always the same.
+__device__ void write_partials(const float (&a)[8], const float (&b)[8], float2* partials) {
   __shared__ float4 own[kReduceThreads * 4];
-  __shared__ bool last;
-  const int channels = blockDim.x * 8, t = this_thread();
+  __shared__ float4 parts[kReduceThreads];
+  const int t = threadIdx.y * blockDim.x + threadIdx.x, width = blockDim.x * 4,
+            count = blockDim.y / 4;
 #pragma unroll
   for (int i = 0; i < 4; ++i) own[t * 4 + i] = {a[2 * i], b[2 * i], a[2 * i + 1], b[2 * i + 1]};
   __syncthreads();
-  total = sum_rows(own, blockDim.y);
-  partials += blockIdx.y * gridDim.x * channels;
-  if (t < channels) partials[blockIdx.x * channels + t] = total;
-  __syncthreads();
-  if (t == 0) {
-    __threadfence();
-    last = atomicInc(tickets + blockIdx.y, gridDim.x - 1) == gridDim.x - 1;  // Wraps to 0.
-    __threadfence();
+  float4 sum = {};
+  for (int i = t; t < width * count && i < width * blockDim.y; i += width * count) {
+    sum = {sum.x + own[i].x, sum.y + own[i].y, sum.z + own[i].z, sum.w + own[i].w};
   }
+  parts[t] = sum;
   __syncthreads();
-  if (!last) return false;
-  total = sum_rows(reinterpret_cast<const float4*>(partials), gridDim.x);
-  return t < channels;
+  if (t >= width * 2) return;
+  float2 total = {};
+#pragma unroll 8
+  for (int i = 0; i < count; ++i) {
+    const float2 part = reinterpret_cast<const float2*>(parts)[i * width * 2 + t];
+    total = {total.x + part.x, total.y + part.y};
+  }
+  partials[(blockIdx.y * width * 2 + t) * gridDim.x + blockIdx.x] = total;
 }
 
-/// Fills `stats` from the batch, and moves the running statistics towards it.
+/// In the finishing kernels a warp does one channel.
+__device__ int this_channel() { return blockIdx.x * blockDim.y + threadIdx.y; }
+
+__device__ double2 sum_partials(const float2* partials, int blocks) {
+  double2 total = {};
+  for (int first = threadIdx.x; first < blocks; first += 32 * 9) {
+    float2 part[9] = {};  // Enough to load an H100's in one go.
+#pragma unroll
+    for (int i = 0; i < 9; ++i) {
+      if (first + 32 * i < blocks) part[i] = partials[this_channel() * blocks + first + 32 * i];
+    }
+#pragma unroll
+    for (const float2& each : part) total = {total.x + each.x, total.y + each.y};
+  }
+  return {warp_sum(total.x), warp_sum(total.y)};
+}
+
+/// Sums of x and of its square.
 template <typename T>
 __global__ void __launch_bounds__(kReduceThreads, 2)
-    measure(const Pack<T>* x, int rows, int packs, float2* partials, unsigned* tickets,
-            const float* gamma, const float* beta, float* running_mean, float* running_var,
-            long long* batches, float momentum, float eps, float* stats) {
+    measure(const Pack<T>* x, int rows, int packs, float2* partials) {
   await_inputs();
   // Sums are taken about the first row, so that a large mean does not swamp the variance.
   const Pack<T> pivot = x[this_column()];
@@ -95,35 +83,32 @@ __global__ void __launch_bounds__(kReduceThreads, 2)
       }
     }
   }
-  float2 total;
-  if (!sum_grid(sum, squares, partials, tickets, total)) return;
-
-  const int c = this_channel(), channels = packs * 8;
-  const float offset = total.x / rows;
-  const float mean = reinterpret_cast<const T*>(x)[c] + offset;
-  const float var = fmaxf(total.y / rows - offset * offset, 0);
-  const float inv_std = rsqrtf(var + eps), scale = gamma[c] * inv_std;
-  const float shift = beta[c] - mean * scale, old_mean = running_mean[c], old_var = running_var[c];
-  stats[kScale * channels + c] = scale;
-  stats[kShift * channels + c] = shift;
-  stats[kMean * channels + c] = mean;
-  stats[kInvStd * channels + c] = inv_std;
-  if (!isfinite(total.y)) return;
-  running_mean[c] = old_mean + momentum * (mean - old_mean);
-  running_var[c] = old_var + momentum * (var * rows / (rows - 1) - old_var);
-  if (c == 0) atomicAdd(reinterpret_cast<unsigned long long*>(batches), 1);
+  write_partials(sum, squares, partials);
 }
 
-/// Applies ReLU, if asked. Returns a bit for each channel that lets the gradient through.
-__device__ unsigned activate(float (&values)[8], bool relu) {
-  unsigned open = 0;
-#pragma unroll
-  for (int i = 0; i < 8; ++i) {
-    const bool shut = relu && values[i] <= 0;  // Written so that NaN stays NaN.
-    values[i] = shut ? 0 : values[i];
-    open |= unsigned(!shut) << i;
-  }
-  return open;
+/// Fills `stats` from sums about `pivot`, which may be null, and moves the running statistics.
+template <typename T>
+__global__ void finish(const float2* partials, int blocks, const T* pivot, int rows,
+                       const float* gamma, const float* beta, float* running_mean,
+                       float* running_var, unsigned long long* batches, float momentum, float eps,
+                       float* stats) {
+  await_inputs();
+  const int c = this_channel(), channels = gridDim.x * blockDim.y;
+  const float weight = gamma[c], bias = beta[c], old_mean = running_mean[c],
+              old_var = running_var[c];
+  const float origin = pivot ? float(pivot[c]) : 0;
+  const double2 total = sum_partials(partials, blocks);
+  if (threadIdx.x > 0) return;
+  const double offset = total.x / rows;
+  const float mean = origin + offset, var = fmax(total.y / rows - offset * offset, 0.0);
+  const float inv_std = rsqrtf(var + eps);
+  stats[kScale * channels + c] = weight * inv_std;
+  stats[kShift * channels + c] = bias - mean * weight * inv_std;
+  stats[kMean * channels + c] = mean;
+  stats[kInvStd * channels + c] = inv_std;
+  running_mean[c] = old_mean + momentum * (mean - old_mean);
+  running_var[c] = old_var + momentum * (var * rows / (rows - 1) - old_var);
+  if (c == 0) atomicAdd(batches, 1);
 }
 
 /// y = relu(x * scale + shift + residual). `residual` and `open` may be null.
@@ -204,52 +189,62 @@ __global__ void apply_pool(const Pack<T>* x, int height, int width, int out_heig
   }
 }
 
-/// The gradients of gamma and beta, and `slopes`. After pooling, `x` is the winners alone: the
-/// other pixels, of `count` in all, have no gradient to add.
+/// Sums of the gradient, and of it times x's distance from the mean. After pooling, `x` is the
+/// winners alone: the other pixels have no gradient to add. The gradient is `dy` plus `more`, where
+/// ReLU was open; it goes to `passed`. Those two may be null.
 template <typename T>
 __global__ void __launch_bounds__(kReduceThreads, 2)
-    measure_backward(const Pack<T>* dy, const Pack<T>* x, const unsigned char* open, int rows,
-                     int packs, float2* partials, unsigned* tickets, int count, const float* stats,
-                     float* dgamma, float* dbeta, float* slopes) {
+    measure_backward(const Pack<T>* dy, const Pack<T>* more, const Pack<T>* x,
+                     const unsigned char* open, int rows, int packs, const Pack<float>* stats,
+                     float2* partials, Pack<T>* passed) {
   await_inputs();
   constexpr int kHalf = kRows / 2;  // Of two tensors.
-  const Pack<float> mean =
-      reinterpret_cast<const Pack<float>*>(stats)[kMean * packs + this_column()];
+  const Pack<float> mean = stats[kMean * packs + this_column()];
   const int step = gridDim.x * blockDim.y;
   float sum[8] = {}, dot[8] = {};
   for (int row = rows - 1 - (blockIdx.x * blockDim.y + threadIdx.y); row >= 0;
        row -= kHalf * step) {
-    Pack<T> grad[kHalf], in[kHalf];
+    Pack<T> grad[kHalf], other[kHalf] = {}, in[kHalf];
     unsigned bits[kHalf];
 #pragma unroll
     for (int r = 0; r < kHalf; ++r) {
       const int at = max(row - r * step, 0) * packs + this_column();
       grad[r] = dy[at];
+      if (more) other[r] = more[at];
       in[r] = x[at];
       bits[r] = row - r * step >= 0 ? open[at] : 0;
     }
 #pragma unroll
     for (int r = 0; r < kHalf; ++r) {
+      float g[8];
 #pragma unroll
       for (int i = 0; i < 8; ++i) {
-        const float g = bits[r] >> i & 1 ? grad[r][i] : 0;
-        sum[i] += g;
-        dot[i] += g * (in[r][i] - mean[i]);
+        g[i] = bits[r] >> i & 1 ? grad[r][i] + other[r][i] : 0;
+        sum[i] += g[i];
+        dot[i] += g[i] * (in[r][i] - mean[i]);
       }
+      if (passed && row - r * step >= 0)
+        passed[(row - r * step) * packs + this_column()] = Pack<T>(g);
     }
   }
-  float2 total;
-  if (!sum_grid(sum, dot, partials, tickets, total)) return;
+  write_partials(sum, dot, partials);
+}
 
-  const int c = this_channel(), channels = packs * 8;
-  const float scale = stats[kScale * channels + c], inv_std = stats[kInvStd * channels + c];
-  const float of_x = -scale * inv_std * inv_std * total.y / count;
-  const float offset = -scale * total.x / count - of_x * stats[kMean * channels + c];
-  dgamma[c] = total.y * inv_std;
-  dbeta[c] = total.x;
+/// The gradients of gamma and beta, and `slopes`.
+__global__ void finish_backward(const float2* partials, int blocks, int rows, const float* stats,
+                                float* dgamma, float* dbeta, float* slopes) {
+  await_inputs();
+  const int c = this_channel(), channels = gridDim.x * blockDim.y;
+  const float scale = stats[kScale * channels + c], mean = stats[kMean * channels + c];
+  const float inv_std = stats[kInvStd * channels + c];
+  const double2 total = sum_partials(partials, blocks);
+  if (threadIdx.x > 0) return;
+  const float sum = total.x, dot = total.y, of_x = -scale * inv_std * inv_std * dot / rows;
+  dgamma[c] = dot * inv_std;
+  dbeta[c] = sum;
   slopes[kOfDy * channels + c] = scale;
   slopes[kOfX * channels + c] = of_x;
-  slopes[kOffset * channels + c] = offset;
+  slopes[kOffset * channels + c] = -scale * sum / rows - of_x * mean;
 }
 
 struct Slopes {
@@ -269,11 +264,10 @@ struct Slopes {
   }
 };
 
-/// The gradients of `apply`. `dresidual` may be null.
+/// The gradient of `apply`.
 template <typename T>
 __global__ void apply_backward(const Pack<T>* dy, const Pack<T>* x, const unsigned char* open,
-                               int rows, int packs, const Pack<float>* slopes, Pack<T>* dx,
-                               Pack<T>* dresidual) {
+                               int rows, int packs, const Pack<float>* slopes, Pack<T>* dx) {
   await_inputs();
   const int first = blockIdx.x * blockDim.y * kRows + threadIdx.y, column = this_column();
   Pack<T> grad[kRows], in[kRows];
@@ -294,7 +288,6 @@ __global__ void apply_backward(const Pack<T>* dy, const Pack<T>* x, const unsign
 #pragma unroll
     for (int i = 0; i < 8; ++i) g[i] = bits[r] >> i & 1 ? grad[r][i] : 0;
     dx[row * packs + column] = slope.dx(g, in[r]);
-    if (dresidual) dresidual[row * packs + column] = Pack<T>(g);
   }
 }
 
