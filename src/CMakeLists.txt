@@ -4,6 +4,8 @@ include(nn/kernels.cmake)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS config/*.cpp data/*.cpp nn/*.cpp train/*.cpp infer/*.cpp)
 file(GLOB_RECURSE kernels CONFIGURE_DEPENDS data/*.cu data/*.cuh nn/*.cu nn/*.cuh)
+file(GLOB formats CONFIGURE_DEPENDS infer/*/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/src/infer/[^/]*/[^/]*$")
 if(KINDLING_HAS_CUDA)
   list(FILTER sources EXCLUDE REGEX "/nn/no_cuda\\.cpp$")
 else()
@@ -18,14 +20,20 @@ target_link_libraries(kindling_objects
                       PRIVATE kindling::cuda kindling_doctor kindling::yaml ZLIB::ZLIB
                               nlohmann_json::nlohmann_json)
 
-# Everything but the models.
+# Everything but the models and the formats.
 add_library(kindling_core INTERFACE)
 target_link_libraries(kindling_core INTERFACE kindling_objects $<TARGET_OBJECTS:kindling_objects>)
+
+# Other programs' model formats, which the self-test does not wait for.
+file(CONFIGURE OUTPUT empty.cpp CONTENT "")
+add_library(kindling_formats OBJECT ${formats} "${CMAKE_CURRENT_BINARY_DIR}/empty.cpp")
+target_link_libraries(kindling_formats PRIVATE kindling_headers kindling::torch kindling::opencv)
 
 add_subdirectory(../models models)
 add_library(kindling INTERFACE)
 add_library(kindling::kindling ALIAS kindling)
-target_link_libraries(kindling INTERFACE kindling_core $<TARGET_OBJECTS:kindling_models>)
+target_link_libraries(kindling INTERFACE kindling_core $<TARGET_OBJECTS:kindling_models>
+                      $<TARGET_OBJECTS:kindling_formats>)
 
 # The command line, `main` included.
 file(GLOB cli CONFIGURE_DEPENDS cli/*.cpp)
@@ -34,7 +42,6 @@ add_library(kindling::main ALIAS kindling_main)
 target_link_libraries(kindling_main PUBLIC kindling::kindling
                       PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 
-file(CONFIGURE OUTPUT empty.cpp CONTENT "")
 add_executable(kindling-cli "${CMAKE_CURRENT_BINARY_DIR}/empty.cpp")
 set_target_properties(kindling-cli PROPERTIES OUTPUT_NAME kindling)
 target_link_libraries(kindling-cli PRIVATE kindling::main)

@@ -5,6 +5,7 @@
 #include <kindling/config/error.h>
 #include <kindling/data/image.h>
 #include <kindling/data/image_dataset.h>
+#include <kindling/infer/export.h>
 #include <kindling/infer/predictor.h>
 #include <kindling/nn/kernel.h>
 #include <kindling/nn/layers.h>

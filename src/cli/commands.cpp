@@ -4,6 +4,7 @@
 #include <kindling/cli/console.h>
 #include <kindling/config/error.h>
 #include <kindling/data/folder.h>
+#include <kindling/infer/export.h>
 #include <kindling/infer/predictor.h>
 #include <kindling/train/evaluate.h>
 
@@ -68,7 +69,7 @@ int run_train(const Arguments& arguments) {
 
 int run_eval(const Arguments& arguments) {
   const Evaluation result = evaluate(arguments.model, arguments.paths.at(0), arguments.device,
-                                     parse_precision(arguments.precision));
+                                     parse_precision(arguments.precision), arguments.foreign);
   Console console;
   console.say("Evaluated on " + result.device);
   for (const auto& [source, reason] : result.skipped)
@@ -89,7 +90,8 @@ int run_predict(const Arguments& arguments) {
   if (files.empty()) throw Error("there is no image in ", joined(arguments.paths));
   const Predictor predictor(arguments.model, {.device = arguments.device,
                                               .precision = parse_precision(arguments.precision),
-                                              .tune = files.size() >= kFilesWorthTuning});
+                                              .tune = files.size() >= kFilesWorthTuning,
+                                              .foreign = arguments.foreign});
   Console console;
   console.say("Predicting on " + predictor.device());
   int status = 0;
@@ -114,6 +116,12 @@ int run_predict(const Arguments& arguments) {
     }
   });
   return status;
+}
+
+int run_export(const Arguments& arguments) {
+  export_model(arguments.model, "onnx", arguments.out);
+  std::cout << "saved " << printable(arguments.out.string()) << '\n';
+  return 0;
 }
 
 int run_bench(const Arguments& arguments) {

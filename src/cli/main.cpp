@@ -31,8 +31,15 @@ int run(int argc, char** argv) {
   const auto takes_model = [&](CLI::App* to) {
     to->add_option("MODEL", arguments.model, "A run folder, a .safetensors file or hf:OWNER/NAME")
         ->required();
+  };
+  const auto runs_model = [&](CLI::App* to) {
+    takes_model(to);
     to->add_option("--device", arguments.device, "auto, cpu, cuda or cuda:N");
     to->add_option("--precision", arguments.precision, "auto, fp32, bf16 or fp16");
+    to->add_flag("--trust-code", arguments.foreign.trust_code,
+                 "Let MODEL be an AOTInductor or TorchScript file, and run the code in it");
+    to->add_option("--describe", arguments.foreign.describe,
+                   "A YAML file with the classes and preprocessing of such a MODEL");
   };
 
   CLI::App* train = command("train", "Train a model", run_train);
@@ -41,13 +48,13 @@ int run(int argc, char** argv) {
   train->add_flag("--resume", arguments.resume, "Go on from the run's last checkpoint");
 
   CLI::App* eval = command("eval", "Score a model on labelled data", run_eval);
-  takes_model(eval);
+  runs_model(eval);
   eval->add_option("DATA", arguments.paths, "A folder of class folders, or a config")
       ->required()
       ->expected(1);
 
   CLI::App* predict = command("predict", "Classify images", run_predict);
-  takes_model(predict);
+  runs_model(predict);
   predict->add_option("PATH", arguments.paths, "Images, or folders of them")->required();
   predict->add_option("--top", arguments.top, "Classes to show for each")
       ->check(CLI::Range(1, 1'000'000));
@@ -56,6 +63,10 @@ int run(int argc, char** argv) {
                            [](const Arguments& a) { return inspect(a.paths, a.out, a.json); });
   look->add_option("PATH", arguments.paths, "Images, or folders of them")->required();
   look->add_option("--decoded", arguments.out, "Write each image, as decoded, into this folder");
+
+  CLI::App* convert = command("export", "Write a model for other runtimes", run_export);
+  takes_model(convert);
+  convert->add_option("--onnx", arguments.out, "The ONNX file to write")->required();
 
   CLI::App* bench = command("bench", "Time the training step and inference", run_bench);
   takes_config(bench);

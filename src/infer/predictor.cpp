@@ -23,7 +23,7 @@ namespace kindling {
 class Predictor::State {
  public:
   State(const std::string& model, const PredictorOptions& options)
-      : stored(load_model(model, options.device, options.precision)),
+      : stored(load_model(model, options.device, options.precision, options.foreign)),
         network_(stored.model, stored.info.preprocessing, stored.device(),
                  {.type = stored.type, .tune = options.tune}) {}
 

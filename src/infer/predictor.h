@@ -6,6 +6,7 @@
 #pragma once
 
 #include <kindling/config/config.h>
+#include <kindling/nn/foreign_options.h>
 #include <kindling/nn/model_info.h>
 
 #include <opencv2/core/mat.hpp>
@@ -37,12 +38,14 @@ struct PredictorOptions {
   Precision precision = Precision::automatic;
   /// Time cuDNN's engines. It takes seconds, once per machine and batch size.
   bool tune = true;
+  ForeignOptions foreign = {};
 };
 
 /// Any number of threads may call one Predictor at once.
 class Predictor {
  public:
-  /// `model` is a run folder, a .safetensors file or hf:OWNER/NAME.
+  /// `model` is a run folder, a .safetensors file or hf:OWNER/NAME. With `options.foreign` it may
+  /// be an AOTInductor or TorchScript file.
   explicit Predictor(const std::string& model, const PredictorOptions& options = {});
 
   /// An image is gray, BGR or BGRA, of 8 or 16 bits and any size, and may be a region of another.

@@ -6,6 +6,14 @@
 #include <kindling/nn/weights.h>
 
 namespace kindling {
+namespace {
+
+std::vector<ForeignLoader>& foreign_loaders() {
+  static std::vector<ForeignLoader> all;
+  return all;
+}
+
+}  // namespace
 
 StoredModel load_model(const std::string& name, const std::string& device, Precision precision) {
   limit_threads();
@@ -26,6 +34,21 @@ StoredModel load_model(const std::string& name, const std::string& device, Preci
           .model = model,
           .stream = job_stream(chosen),
           .type = choose_precision(precision, chosen)};
+}
+
+StoredModel load_model(const std::string& name, const std::string& device, Precision precision,
+                       const ForeignOptions& foreign) {
+  for (const ForeignLoader load : foreign_loaders()) {
+    if (auto stored = load(name, device, precision, foreign)) return *std::move(stored);
+  }
+  StoredModel stored = load_model(name, device, precision);
+  if (!foreign.describe.empty()) throw UsageError(name, " describes itself: leave --describe out");
+  return stored;
+}
+
+bool add_foreign_loader(ForeignLoader load) {
+  foreign_loaders().push_back(load);
+  return true;
 }
 
 }  // namespace kindling

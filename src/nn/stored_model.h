@@ -2,6 +2,7 @@
 #pragma once
 
 #include <kindling/config/config.h>
+#include <kindling/nn/foreign_options.h>
 #include <kindling/nn/model.h>
 #include <kindling/nn/model_info.h>
 
@@ -9,6 +10,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <optional>
 
 namespace kindling {
 
@@ -30,5 +32,15 @@ struct StoredModel {
 
 /// `name` is a run folder, a .safetensors file or hf:OWNER/NAME.
 StoredModel load_model(const std::string& name, const std::string& device, Precision precision);
+
+/// The same, but `name` may also be a file that was made in Python.
+StoredModel load_model(const std::string& name, const std::string& device, Precision precision,
+                       const ForeignOptions& foreign);
+
+/// Returns nothing for a file that is not of its kind.
+using ForeignLoader = std::optional<StoredModel> (*)(const std::filesystem::path& file,
+                                                     const std::string& device, Precision precision,
+                                                     const ForeignOptions& foreign);
+bool add_foreign_loader(ForeignLoader load);
 
 }  // namespace kindling

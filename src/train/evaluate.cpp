@@ -39,8 +39,8 @@ Labelled open_data(const std::filesystem::path& path, const ModelInfo& info) {
 }  // namespace
 
 Evaluation evaluate(const std::string& model, const std::filesystem::path& data,
-                    const std::string& device, Precision precision) {
-  const StoredModel stored = load_model(model, device, precision);
+                    const std::string& device, Precision precision, const ForeignOptions& foreign) {
+  const StoredModel stored = load_model(model, device, precision, foreign);
   const c10::StreamGuard stream(stored.stream);
   const auto task = make_task(stored.info.task, stored.info.task_options);
   const Labelled labelled = open_data(data, stored.info);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <kindling/config/config.h>
+#include <kindling/nn/foreign_options.h>
 
 #include <filesystem>
 #include <map>
@@ -19,6 +20,7 @@ struct Evaluation {
 /// `data` is a folder of class folders, or a config, whose validation part is used. Classes are
 /// matched to the model's by name.
 Evaluation evaluate(const std::string& model, const std::filesystem::path& data,
-                    const std::string& device = "auto", Precision precision = Precision::automatic);
+                    const std::string& device = "auto", Precision precision = Precision::automatic,
+                    const ForeignOptions& foreign = {});
 
 }  // namespace kindling
