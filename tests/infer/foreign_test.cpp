@@ -66,6 +66,20 @@ class Foreign : public testing::OnTarget {
     EXPECT_NEAR(result.metrics.at("loss"), loss / 7, 1e-5);
   }
 
+  /// On the CPU, which also runs a TorchScript file that was saved on a GPU.
+  void expect_precision_to_be_the_inputs() const {
+    const auto& [image, wanted] = *logits_.begin();
+    const cv::Mat pixels = cv::imread(image);
+    const auto first_logit = [&](const char* name, Precision precision) {
+      const Predictor predictor(path(name),
+                                {.device = "cpu", .precision = precision, .foreign = described()});
+      return predictor.outputs(pixels).at<float>(0);
+    };
+    EXPECT_NEAR(first_logit("bf16.pt", Precision::bf16), wanted[0], 2e-2);
+    EXPECT_FAILS(first_logit("bf16.pt", Precision::automatic), "fails on a Float input");
+    EXPECT_FAILS(first_logit("script.pt", Precision::bf16), "fails on a BFloat16 input");
+  }
+
   void expect_command_line() const {
     const auto run = [&](const char* command, const char* model, const char* trust) {
       const std::string line =
@@ -144,6 +158,7 @@ TEST_P(Foreign, FilesRunAsInPythonOrSayWhyNot) {
   }
   expect_pythons_logits("three-at-once.pt", {{"batch", 3}});
   EXPECT_FAILS(open("three-at-once.pt", described()).predict(draw_shape(0, 16, 0)), "'batch'");
+  expect_precision_to_be_the_inputs();
   expect_other_files_explained();
   expect_command_line();
 }

@@ -4,6 +4,7 @@ Saves one small model in each of PyTorch's formats, and Python's logits for the 
 The spoilt copies stand for files from another machine or a newer PyTorch.
 """
 
+import copy
 import json
 import sys
 import zipfile
@@ -50,6 +51,7 @@ model.eval()
 torch.jit.script(Pair()).save(folder / "pair.pt")
 fixed = nn.Sequential(nn.Flatten(0), nn.Unflatten(0, (3, 3, 16, 16)), model)
 torch.jit.trace(fixed, images[:3]).save(folder / "three-at-once.pt")
+torch.jit.script(copy.deepcopy(model).bfloat16()).save(folder / "bf16.pt")
 torch.save(model.state_dict(), folder / "pickle.pt")
 
 batch = torch.export.Dim("batch", max=512)

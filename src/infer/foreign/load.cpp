@@ -77,7 +77,8 @@ at::Tensor run(const Forward& forward, const at::Tensor& images, int64_t rows, i
   return logits.narrow(0, 0, images.size(0));
 }
 
-Model as_model(const Forward& forward, const Description& description, const std::string& name) {
+Model as_model(const Forward& forward, const Description& description, at::ScalarType type,
+               const std::string& name) {
   const auto batched = [=](const at::Tensor& images) {
     // Autocast would change the types that the file's operators hand to each other.
     const ExecutionScope as_saved(images.device(), {});
@@ -86,7 +87,7 @@ Model as_model(const Forward& forward, const Description& description, const std
         description.batch > 0 ? description.batch : std::max<int64_t>(images.size(0), 2);
     std::vector<at::Tensor> logits;
     try {
-      for (const at::Tensor& part : images.split(rows)) {
+      for (const at::Tensor& part : images.to(type).split(rows)) {
         logits.push_back(run(forward, part, rows, description.info.outputs));
       }
     } catch (const Error& error) {
@@ -128,7 +129,7 @@ std::optional<StoredModel> load(const std::filesystem::path& file, const std::st
       choose_precision(precision == Precision::automatic ? Precision::fp32 : precision, chosen);
   const Forward forward = reading([&] { return open(file, chosen); });
   return StoredModel{.info = description.info,
-                     .model = as_model(forward, description, file),
+                     .model = as_model(forward, description, type, file),
                      .stream = job_stream(chosen),
                      .type = type};
 }
