@@ -1,3 +1,4 @@
+// The registry of data sets.
 #include <kindling/data/dataset.h>
 
 #include <kindling/config/registry.h>

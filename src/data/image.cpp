@@ -2,12 +2,15 @@
 #include <kindling/data/image.h>
 
 #include <kindling/config/files.h>
-#include <kindling/data/codec_messages.h>
 #include <kindling/data/image_header.h>
+#include <kindling/data/jpeg.h>
 
 #include <opencv2/core.hpp>
 #include <opencv2/imgcodecs.hpp>
 #include <opencv2/imgproc.hpp>
+
+#include <algorithm>
+#include <bit>
 
 namespace kindling {
 namespace {
@@ -47,48 +50,37 @@ cv::Mat upright(cv::Mat image, int64_t orientation) {
   return image;
 }
 
-int decoder_flags(const ImageHeader& header, int min_side) {
-  if (header.transparency != Transparency::none) return cv::IMREAD_UNCHANGED;
-  int flags = cv::IMREAD_COLOR;
-  if (header.format == "JPEG" && min_side > 0) {
-    const int64_t spare = std::min(header.width, header.height) / 2 / min_side;
-    if (spare >= 2) flags = cv::IMREAD_REDUCED_COLOR_2;
-    if (spare >= 4) flags = cv::IMREAD_REDUCED_COLOR_4;
-    if (spare >= 8) flags = cv::IMREAD_REDUCED_COLOR_8;
-  }
-  return flags | cv::IMREAD_IGNORE_ORIENTATION;
+/// The largest of 1, 2, 4 and 8 that leaves the short side at twice `min_side`.
+int shrink_for(const ImageHeader& header, int min_side) {
+  const int64_t spare = min_side > 0 ? std::min(header.width, header.height) / 2 / min_side : 1;
+  return static_cast<int>(std::bit_floor<uint64_t>(std::clamp<int64_t>(spare, 1, 8)));
 }
 
-/// The first line in which libjpeg or libpng says that pixels are lost, without its prefix.
-std::string damage_in(const std::string& printed) {
-  for (const std::string_view prefix : {"Corrupt JPEG data: ", "libpng error: "}) {
-    const size_t found = printed.find(prefix);
-    if (found == std::string::npos) continue;
-    const size_t start = found + prefix.size();
-    std::string line = printed.substr(start, printed.find('\n', start) - start);
-    // Some cameras pad their files, which harms nothing.
-    if (line.find("extraneous bytes") == std::string::npos) return line;
+cv::Mat decode_with_opencv(std::string_view bytes, const ImageHeader& header) {
+  // libpng prints a warning for a common kind of colour profile, which OpenCV then ignores.
+  std::string stripped;
+  if (!header.profile.empty()) {
+    stripped =
+        std::string(bytes).erase(header.profile.data() - bytes.data(), header.profile.size());
+    bytes = stripped;
   }
-  return "";
-}
-
-cv::Mat decode(std::string_view bytes, const ImageHeader& header, int min_side) {
-  const CodecMessages messages;
+  const cv::_InputArray file(reinterpret_cast<const uint8_t*>(bytes.data()),
+                             static_cast<int>(bytes.size()));
   cv::Mat image;
   try {
-    const cv::_InputArray file(reinterpret_cast<const uint8_t*>(bytes.data()),
-                               static_cast<int>(bytes.size()));
-    image = cv::imdecode(file, decoder_flags(header, min_side));
+    image = cv::imdecode(file, header.transparency == Transparency::none
+                                   ? cv::IMREAD_COLOR | cv::IMREAD_IGNORE_ORIENTATION
+                                   : cv::IMREAD_UNCHANGED);
   } catch (const cv::Exception& error) {
     throw Error("cannot decode this ", header.format, ": ", error.err);
-  }
-  if (const std::string damage = damage_in(messages.printed()); !damage.empty()) {
-    throw Error("damaged ", header.format, ": ", damage);
   }
   if (image.empty()) {
     throw Error("damaged ", header.format, ", or a kind that this build of OpenCV cannot decode");
   }
-  return image;
+  if (header.transparent_gray >= 0 && image.channels() == 1) {
+    image.setTo(UINT16_MAX, image == static_cast<double>(header.transparent_gray));
+  }
+  return header.transparency == Transparency::premultiplied ? flatten(image, true) : to_bgr8(image);
 }
 
 }  // namespace
@@ -101,12 +93,9 @@ cv::Mat decode_image(std::string_view bytes, int min_side) {
     throw Error(header.width, " x ", header.height, " pixels is past the limit of ",
                 max_image_pixels / 1'000'000, " megapixels");
   }
-  cv::Mat image = decode(bytes, header, min_side);
-  if (header.transparent_gray >= 0 && image.channels() == 1) {
-    image.setTo(UINT16_MAX, image == static_cast<double>(header.transparent_gray));
-  }
-  const bool premultiplied = header.transparency == Transparency::premultiplied;
-  return upright(premultiplied ? flatten(image, true) : to_bgr8(image), header.orientation);
+  return upright(header.format == "JPEG" ? decode_jpeg(bytes, shrink_for(header, min_side))
+                                         : decode_with_opencv(bytes, header),
+                 header.orientation);
 }
 
 cv::Mat read_image(const std::filesystem::path& path, int min_side) {

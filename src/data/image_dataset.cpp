@@ -1,3 +1,4 @@
+// Turns labelled images into the samples of a data set.
 #include <kindling/data/image_dataset.h>
 
 #include <kindling/config/error.h>

@@ -59,7 +59,7 @@ ImageHeader jpeg(std::string_view file) {
     }
     at += 2 + segment.size();
   }
-  // OpenCV decodes half a file without a word. Cameras may append data after the end marker.
+  // Cameras may append data after the end marker.
   if (!file.ends_with("\xFF\xD9") && file.find("\xFF\xD9", at) == std::string_view::npos) {
     throw Error("the file is cut short");
   }
@@ -76,6 +76,7 @@ ImageHeader png(std::string_view file) {
     const std::string_view type = bytes.slice(at + 4, 4);
     const std::string_view data = bytes.slice(at + 8, bytes.number(at, 4));
     if (type == "eXIf") header.orientation = exif_orientation(data);
+    if (type == "iCCP") header.profile = bytes.slice(at, 12 + data.size());
     if (type != "tRNS") continue;
     header.transparency = Transparency::straight;
     if (colour_type == 0) {

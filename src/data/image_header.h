@@ -15,6 +15,7 @@ struct ImageHeader {
   int64_t orientation = 1;  ///< EXIF's, from 1 to 8, where the decoder does not apply it.
   Transparency transparency = Transparency::none;  ///< Of the pixels as OpenCV returns them.
   int64_t transparent_gray = -1;                   ///< A gray PNG's one transparent level.
+  std::string_view profile = {};                   ///< A PNG's whole iCCP chunk, in the file.
 };
 
 /// Allocates nothing. Throws Error for another format, and for a file that is cut short.

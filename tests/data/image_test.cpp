@@ -1,7 +1,6 @@
 // Decoding image files as a viewer shows them.
 #include <kindling/data/image.h>
 
-#include <kindling/data/codec_messages.h>
 #include <kindling/data/folder.h>
 #include <kindling/data/image_header.h>
 
@@ -85,30 +84,38 @@ TEST(Image, RefusalsGiveTheReasonAlone) {
   EXPECT_FAILS(decode_image(encode(".tif", noise(4, 4, CV_32FC1))), "floating-point");
 }
 
-TEST(Image, AFileCutAnywhereIsRefusedQuietly) {
-  ::testing::internal::CaptureStderr();
+TEST(Image, AFileCutAnywhereIsRefused) {
+  ::testing::internal::CaptureStderr();  // OpenCV prints a line of its own for some formats.
   for (const std::string& file : one_of_each_format()) {
     EXPECT_EQ(decode_image(file).size(), cv::Size(12, 10));
     for (size_t size = 0; size < file.size(); ++size) {
       EXPECT_THROW(decode_image(file.substr(0, size)), Error) << file.substr(0, 2) << size;
     }
   }
-  EXPECT_EQ(::testing::internal::GetCapturedStderr(), "");
+  ::testing::internal::GetCapturedStderr();
 }
 
 TEST(Image, DamageInsideAFileIsFound) {
   std::string jpeg = encode(".jpg", noise(64, 64));
-  EXPECT_FAILS(decode_image(jpeg.erase(1500, 1500)), "damaged JPEG: premature end");
+  ::testing::internal::CaptureStderr();
+  EXPECT_FAILS(decode_image(jpeg.erase(1500, 1500)), "premature end of data segment");
+  EXPECT_EQ(::testing::internal::GetCapturedStderr(), "");
   std::string png = encode(".png", noise(64, 64));
   png[1500] ^= 1;
-  EXPECT_FAILS(decode_image(png), "damaged PNG: ");
+  EXPECT_FAILS(decode_image(png), "damaged PNG");
 }
 
 TEST(Image, WhatCamerasAddToAJpegIsHarmless) {
   const std::string jpeg = encode(".jpg", noise(16, 16));
   const std::string padded = std::string(jpeg).insert(jpeg.size() - 2, 40, '\0');
   const std::string bad_exif = std::string(jpeg).insert(2, "\xFF\xE1\0\x0A"s + "Exif\0\0MM"s);
-  for (const std::string& file : {jpeg + "a video", padded, bad_exif}) {
+  const size_t tables = jpeg.find("\xFF\xC4");  // A webcam's frames rely on the standard ones.
+  const size_t scan = jpeg.find("\xFF\xDA");
+  const std::string no_tables = std::string(jpeg).erase(tables, scan - tables);
+  const std::string gap = std::string(jpeg).insert(tables, 3, '\0');
+  std::string odd_scan = jpeg;
+  odd_scan.at(scan + 12) = 0;  // The last coefficient, which a baseline file has no use for.
+  for (const std::string& file : {jpeg + "a video", padded, bad_exif, no_tables, gap, odd_scan}) {
     EXPECT_EQ(cv::norm(decode_image(file), decode_image(jpeg)), 0);
   }
 }
@@ -158,22 +165,6 @@ TEST(Image, OneThreadsDamageIsNotAnothers) {
     for (int i = 0; i < 200; ++i) EXPECT_THROW(decode_image(bad), Error);
   });
   for (int i = 0; i < 200; ++i) EXPECT_NO_THROW(decode_image(good));
-}
-
-TEST(CodecMessages, OtherThreadsStillPrint) {
-  const auto print = [](const char* words) {
-    std::ignore = std::fputs(words, stderr);
-    std::cerr << fileno(stderr) << '.';
-  };
-  ::testing::internal::CaptureStderr();
-  {
-    const CodecMessages messages;
-    print("mine");
-    std::thread(print, "theirs").join();
-    EXPECT_EQ(messages.printed(), "mine2.");
-  }
-  print("after");
-  EXPECT_EQ(::testing::internal::GetCapturedStderr(), "theirs2.after2.");
 }
 
 TEST(Image, Fuzz) {
