@@ -1,3 +1,4 @@
+// Chooses, locks and guards a run's folder.
 #include <kindling/train/run_folder.h>
 
 #include <kindling/config/error.h>
@@ -7,7 +8,8 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
-#include <unistd.h>
+
+#include <algorithm>
 
 namespace kindling {
 
@@ -35,21 +37,23 @@ int latest(const std::string& name) {
   return highest;
 }
 
-fs::path choose(const fs::path& out, const std::string& name, bool resume) {
-  int number = out.empty() ? latest(name) : 0;
-  if (resume) {
-    const fs::path folder = out.empty() ? numbered(name, std::max(number, 1)) : out;
-    if (!fs::is_directory(folder)) throw UsageError("there is no run to resume in ", folder);
+fs::path choose(const fs::path& out, const std::string& name, bool resume) try {
+  if (!out.empty() || resume) {
+    fs::path folder = out.empty() ? numbered(name, std::max(latest(name), 1)) : out;
+    fs::create_directories(folder);
     return folder;
   }
-  if (!out.empty()) {
-    fs::create_directories(out);
-    return out;
-  }
   fs::create_directories("runs");
-  while (!fs::create_directory(numbered(name, ++number))) {
-  }  // Another process may be as quick.
+  int number = latest(name) + 1;
+  while (!fs::create_directory(numbered(name, number))) ++number;  // Another may be as quick.
   return numbered(name, number);
+} catch (const fs::filesystem_error& error) {
+  throw FileError("create the run folder", error.path1(), error.code().message());
+}
+
+/// What `write_file` leaves behind when it is killed.
+bool is_draft(const fs::path& file) {
+  return file.filename().string().starts_with('.') && file.extension() == ".partial";
 }
 
 /// The lines of `yaml` that `other` lacks.
@@ -79,15 +83,24 @@ std::string to_json(const EpochRecord& epoch) {
 RunFolder::RunFolder(const fs::path& out, const std::string& name, bool resume)
     : path_(choose(out, name, resume)), lock_(open(path_.c_str(), O_RDONLY | O_CLOEXEC)) {
   // Some network file systems have no locks, and give another error.
-  const bool in_use = flock(lock_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-  if (in_use || (!resume && !fs::is_empty(path_))) {
-    close(lock_);
-    if (in_use) throw Error("another run is using ", path_);
+  if (flock(lock_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    throw Error("another run is using ", path_);
+  }
+  const std::vector<fs::path> files(fs::directory_iterator(path_), {});
+  const bool unused = std::ranges::all_of(files, is_draft);
+  if (!unused && !resume) {
     throw UsageError(path_, " is not empty: choose another --out, or go on with --resume");
   }
+  // Each run starts by writing an empty metrics.jsonl. While it is empty there is nothing to lose.
+  if (std::error_code absent;
+      !unused && !fs::exists(last()) && fs::file_size(metrics(), absent) > 0) {
+    throw UsageError("there is no run to resume in ", path_, ": it has no last.safetensors");
+  }
+  for (const fs::path& file : files) {
+    if (is_draft(file)) fs::remove(file);
+  }
+  if (unused) write_metrics({});
 }
-
-RunFolder::~RunFolder() { close(lock_); }
 
 void RunFolder::write_config(const Config& config) const {
   const fs::path file = path_ / "config.yaml";
@@ -117,7 +130,7 @@ void RunFolder::write_config(const Config& config) const {
 void RunFolder::write_metrics(const std::vector<EpochRecord>& history) const {
   std::string lines;
   for (const EpochRecord& epoch : history) lines += to_json(epoch) + '\n';
-  write_file(path_ / "metrics.jsonl", {lines});
+  write_file(metrics(), {lines});
 }
 
 }  // namespace kindling

@@ -1,6 +1,7 @@
 // A run's folder: choosing it, owning it, and its text files.
 #pragma once
 
+#include <kindling/config/descriptor.h>
 #include <kindling/train/record.h>
 
 #include <filesystem>
@@ -26,11 +27,9 @@ std::string to_json(const EpochRecord& epoch);
 class RunFolder {
  public:
   /// With no `out`, a new run takes the first free of runs/NAME, runs/NAME-2..., and a resumed one
-  /// the last of them. Throws rather than overwrite a run, or share one with another process.
+  /// the last of them. A run that was killed before its first checkpoint resumes from the start.
+  /// Throws rather than overwrite a run, or share one with another process.
   RunFolder(const std::filesystem::path& out, const std::string& name, bool resume);
-  ~RunFolder();
-  RunFolder(const RunFolder&) = delete;
-  RunFolder& operator=(const RunFolder&) = delete;
 
   const std::filesystem::path& path() const { return path_; }
   std::filesystem::path last() const { return path_ / "last.safetensors"; }
@@ -43,8 +42,10 @@ class RunFolder {
   void write_metrics(const std::vector<EpochRecord>& history) const;
 
  private:
+  std::filesystem::path metrics() const { return path_ / "metrics.jsonl"; }
+
   std::filesystem::path path_;
-  int lock_ = -1;
+  Descriptor lock_;
 };
 
 }  // namespace kindling
