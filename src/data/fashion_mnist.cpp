@@ -94,16 +94,13 @@ MappedFile unpack_and_cache(std::string_view packed, const KnownFile& known,
   return content;
 }
 
-MappedFile from_folder(const fs::path& folder, const KnownFile& known, bool must_match) {
+MappedFile from_folder(const fs::path& folder, const KnownFile& known) {
   const fs::path plain = folder / known.name;
-  if (!must_match && fs::is_regular_file(plain)) return map_file(plain);
+  if (fs::is_regular_file(plain)) return map_file(plain);
   const std::string source = plain.string() + ".gz";
   const MappedFile packed = map_file(source);
-  if (!claims_to_be(packed.bytes, known, source)) {
-    if (!must_match) return gunzip(packed.bytes, source);
-  } else if (const auto cached = from_cache(known)) {
-    return *cached;
-  }
+  if (!claims_to_be(packed.bytes, known, source)) return gunzip(packed.bytes, source);
+  if (const auto cached = from_cache(known)) return *cached;
   return unpack_and_cache(packed.bytes, known, source);
 }
 
@@ -114,8 +111,8 @@ MappedFile from_server(const std::string& url, const KnownFile& known) {
     return unpack_and_cache(download(source), known, source);
   } catch (const Error& error) {
     throw Error(error.what(),
-                ". Install the package dataset-fashion-mnist, or set data.root to a "
-                "folder with its four files");
+                ". Install the package dataset-fashion-mnist, "
+                "or set data.root to a folder with its four files");
   }
 }
 
@@ -140,7 +137,7 @@ LabelledImages parse_idx(std::string_view images, std::string_view labels) {
     throw Error("the label file does not have one label for each of ", count, " images");
   }
   const auto* pixels = reinterpret_cast<const uint8_t*>(images.data());
-  LabelledImages set = {side, 1, {pixels + 16, pixels + images.size()}, {}};
+  LabelledImages set = {side, {pixels + 16, pixels + images.size()}, {}};
   for (const uint8_t label : labels.substr(8)) {
     if (label > 9) throw Error("labels must be from 0 to 9, not ", int{label});
     set.labels.push_back(label);
@@ -156,8 +153,8 @@ LabelledImages fetch_fashion_mnist(const std::string& url, bool train) {
 LabelledImages read_fashion_mnist(const fs::path& root, bool train) {
   if (root.empty() && !fs::exists(debian_folder)) return fetch_fashion_mnist(upstream, train);
   const fs::path folder = root.empty() ? debian_folder : root;
-  const MappedFile images = from_folder(folder, images_file(train), root.empty());
-  const MappedFile labels = from_folder(folder, labels_file(train), root.empty());
+  const MappedFile images = from_folder(folder, images_file(train));
+  const MappedFile labels = from_folder(folder, labels_file(train));
   try {
     return parse_idx(images.bytes, labels.bytes);
   } catch (const Error& error) {

@@ -1,9 +1,7 @@
-// Fashion-MNIST, by Zalando Research (MIT licence): 70,000 gray images of clothes, 28 pixels a
-// side.
+// Fashion-MNIST, by Zalando Research (MIT licence): 70,000 small gray images of clothes.
 #pragma once
 
-#include <kindling/data/labelled_images.h>
-
+#include <cstdint>
 #include <filesystem>
 #include <string>
 #include <string_view>
@@ -11,9 +9,14 @@
 
 namespace kindling {
 
+struct LabelledImages {
+  int64_t side = 0;
+  std::vector<uint8_t> pixels;  ///< Gray, one square image after another.
+  std::vector<int64_t> labels;
+};
+
 /// The training or the test part. `root` holds the four IDX files, gzipped or plain, of this set or
-/// one in its format. An empty `root` means Debian's package or else a download, and then the
-/// content must be Fashion-MNIST's. Throws Error.
+/// one in its format. An empty `root` means Debian's package or else a download. Throws Error.
 LabelledImages read_fashion_mnist(const std::filesystem::path& root, bool train);
 
 /// From the cache, or else from the server at `url`. Throws Error for other content.

@@ -73,16 +73,11 @@ void add_paths(const fs::path& folder, const Names& names, Names& paths) {
 
 /// The images under `top`, sorted. No folder is entered twice, and none that contains `top`.
 Names images_under(const fs::path& top, Names& ignored) {
-  std::set<fs::path> seen;
-  for (fs::path above = fs::absolute(top); above.has_relative_path();) {
-    above = above.parent_path();
-    seen.insert(fs::canonical(above));
+  std::set<fs::path> seen = {"/"};
+  for (fs::path above : {fs::absolute(top), fs::canonical(top)}) {
+    for (; above.has_relative_path(); above = above.parent_path())
+      seen.insert(fs::canonical(above));
   }
-  for (fs::path above = fs::canonical(top); above.has_relative_path();) {
-    above = above.parent_path();
-    seen.insert(above);
-  }
-  seen.insert(fs::canonical(top));
 
   Names images;
   for (std::vector<fs::path> pending = {top}; !pending.empty();) {
@@ -123,10 +118,8 @@ FilesByClass read_classes(const fs::path& folder, Names& ignored) {
     }
   }
   if (classes.empty()) {
-    throw Error(folder.string(),
-                " has no class folders with images. Put each class in a folder of "
-                "its own, as in ",
-                (folder / "cats/1.jpg").string());
+    throw Error(folder.string(), " has no class folders with images. ",
+                "Put each class in a folder of its own, as in ", (folder / "cats/1.jpg").string());
   }
   return classes;
 }

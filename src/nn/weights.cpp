@@ -1,3 +1,4 @@
+// Copies tensors between modules and safetensors files.
 #include <kindling/nn/weights.h>
 
 #include <kindling/config/error.h>

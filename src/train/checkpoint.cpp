@@ -1,3 +1,4 @@
+// Copies a run's state to its checkpoint, and back.
 #include <kindling/train/checkpoint.h>
 
 #include <kindling/config/error.h>
@@ -59,9 +60,8 @@ Progress Checkpoint::restore(const RunFolder& folder, const Job& job, const Step
   Progress progress = progress_from_json(file.metadata.at(kProgressKey));
   if (info->classes != job.info.classes || progress.samples != job.data.train->size()) {
     throw Error("the data has changed since ", name, " was written: it had ", progress.samples,
-                " training samples in ", info->classes.size(),
-                " classes. To start a new run from "
-                "these weights, set model.weights to that file.");
+                " training samples in ", info->classes.size(), " classes. ",
+                "To start a new run from these weights, set model.weights to that file.");
   }
   assign(state_of(*job.model.module), model_tensors(file), name);
 

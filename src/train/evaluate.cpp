@@ -1,3 +1,4 @@
+// Runs a stored model over labelled data, with classes matched by name.
 #include <kindling/train/evaluate.h>
 
 #include <kindling/config/error.h>

@@ -1,3 +1,4 @@
+// Builds the data, the model and the task of a config, and loads pretrained weights.
 #include <kindling/train/job.h>
 
 #include <kindling/config/error.h>
@@ -53,8 +54,7 @@ Job::Job(Config settings, const Say& say) : config(std::move(settings)) {
   validate(config);
   limit_threads();
   set_deterministic(config.train.deterministic);
-  auto started =
-      start_device(config.device);  // Meanwhile the host reads data and builds the model.
+  auto started = start_device(config.device);  // Meanwhile the host builds data and model.
 
   task = make_task(config.task.name, config.task.options);
   std::optional<ModelSource> source;
