@@ -1,3 +1,5 @@
+add_subdirectory(../docs/examples examples)
+add_subdirectory(cli)
 add_subdirectory(doctor)
 add_subdirectory(setup)
 
@@ -6,7 +8,7 @@ list(FILTER sources EXCLUDE REGEX "/(doctor|setup)/[^/]*$")
 add_executable(kindling-tests ${sources} ../src/cli/inspect.cpp)
 target_compile_definitions(kindling-tests PRIVATE KINDLING_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
                            KINDLING_PROGRAM="$<TARGET_FILE:kindling-cli>")
-target_link_libraries(kindling-tests PRIVATE kindling::kindling kindling_selftest ZLIB::ZLIB
+target_link_libraries(kindling-tests PRIVATE kindling::kindling kindling_selftest examples ZLIB::ZLIB
                       nlohmann_json::nlohmann_json GTest::gtest_main)
 add_dependencies(kindling-tests kindling-cli)
 

@@ -1,0 +1,11 @@
+# The examples of docs/extending.md, as a project outside the template would build them.
+add_library(examples OBJECT mlp.cpp dots.cpp locate.cpp squareplus.cpp)
+kindling_embed_kernels(examples squareplus.cu)
+target_link_libraries(examples PUBLIC kindling::kindling)
+
+# The whole command line, which now also knows the model, the data set and the task above.
+add_executable(with-examples $<TARGET_OBJECTS:examples>)
+target_link_libraries(with-examples PRIVATE kindling::main)
+
+add_executable(classify classify.cpp)
+target_link_libraries(classify PRIVATE kindling::kindling)
