@@ -36,7 +36,8 @@ void start_from(const ModelSource& source, const Job& job, const Say& say) {
   if (stored != weights.end() && stored->second.dim() > 0) {
     const int64_t outputs = stored->second.size(0);
     if (outputs != job.info.outputs || (source.info && source.info->classes != job.info.classes)) {
-      for (const auto& [key, fresh] : head) weights[key] = fresh.detach();
+      // From zero, its first gradients send no noise into the layers before it.
+      for (const auto& [key, fresh] : head) weights[key] = fresh.new_zeros(fresh.sizes());
       say(text("The last layer of ", name, ", for ", outputs,
                " other classes, is replaced by a new one for ", job.info.outputs, '.'));
     }
