@@ -47,8 +47,8 @@ class ExtendingTest(ProgramTest):
         shutil.copy(ROOT / old, self.dir)
         subprocess.run(["git", "init", "--quiet"], cwd=self.dir, check=True)
         for name, status in {"my-app": 2, "src": 2, "torch": 2, "ember": 0}.items():
-            done = subprocess.run([self.dir / "cmake/rename", name], capture_output=True)
-            self.assertEqual(done.returncode, status, done.stderr)
+            done = subprocess.run([self.dir / "cmake/rename", name], check=False)
+            self.assertEqual(done.returncode, status, name)
 
         self.assertIn("bin/ember", (self.dir / "ember").read_text())
         self.assertIn("<ember/train/train.h>", (self.dir / "src/ember.h").read_text())

@@ -85,7 +85,9 @@ class PretrainedTest(ProgramTest):
         convert = [sys.executable, "-c", script, "model.pth", "model.safetensors"]
         subprocess.run(convert, cwd=self.dir, check=True)
 
-        _, err = self.call(*train, "model.weights=model.safetensors", "model.name=resnet34", status=1)
+        _, err = self.call(
+            *train, "model.weights=model.safetensors", "model.name=resnet34", status=1
+        )
         self.assertRegex(err, r"missing \(\d+\): layer1\.2\.bn1\.bias")
         _, err = self.call(*train, "model.weights=model.safetensors")
         self.assertIn("is replaced by a new one for 3", err)
