@@ -171,14 +171,19 @@ class Comparison:
             measure = self.fashion_mnist if job == "fashion-mnist" else self.jpeg_folder
         first = {side: measure(side) for side in sides}
         # A step's time already comes from several warm rounds.
-        runs = [{side: measure(side) for side in sides} for _ in range(self.args.runs * (job not in SHAPES))]
+        runs = [
+            {side: measure(side) for side in sides}
+            for _ in range(self.args.runs * (job not in SHAPES))
+        ]
         for figure in first["kindling"]:
             medians, cells = {}, []
             for side in sides:
                 samples = [sample for each in runs or [first] for sample in each[side][figure]]
                 medians[side] = statistics.median(samples)
                 cold = f"; first {first[side][figure][0]:.3g}" if runs else ""
-                cells.append(f"{side} {medians[side]:.4g} ({min(samples):.3g} to {max(samples):.3g}{cold})")
+                cells.append(
+                    f"{side} {medians[side]:.4g} ({min(samples):.3g} to {max(samples):.3g}{cold})"
+                )
             if ours := medians.pop("kindling"):
                 ratio = min(medians.values()) / ours
                 yield f"| {job} {figure} | {cells[0]} | {', '.join(cells[1:])} | {ratio:.2f}x |"

@@ -59,7 +59,8 @@ struct Between {
   KINDLING_ANYWHERE Between(float start, float step, int index, int stored) {
     const float centre = start + (static_cast<float>(index) + 0.5F) * step - 0.5F;
     const auto last = static_cast<float>(stored - 1);
-    const float at = centre < 0 ? 0 : (centre < last ? centre : last);
+    const float from_first = centre < 0 ? 0 : centre;
+    const float at = from_first < last ? from_first : last;
     low = static_cast<int>(at);
     high = low + 1 < stored ? low + 1 : low;
     weight = at - static_cast<float>(low);

@@ -17,8 +17,21 @@
 
 #include <mutex>
 #include <numeric>
+#include <unordered_map>
 
 namespace kindling {
+namespace {
+
+/// LibTorch has 32 streams to hand out, so Predictors may share one. While it is being captured, it
+/// must get no other work.
+std::mutex& mutex_of(c10::Stream stream) {
+  static std::mutex guard;
+  static std::unordered_map<c10::Stream, std::mutex> all;
+  const std::scoped_lock lock(guard);
+  return all[stream];
+}
+
+}  // namespace
 
 class Predictor::State {
  public:
@@ -34,7 +47,7 @@ class Predictor::State {
   /// From stacked bytes to a row of floats for each image.
   cv::Mat outputs(const at::Tensor& images) {
     const int64_t count = images.size(0);
-    const std::scoped_lock lock(mutex_);
+    const std::scoped_lock lock(stored.device().is_cuda() ? mutex_of(stored.stream) : mutex_);
     const c10::StreamGuard guard(stored.stream);
     normalize_images(images.to(stored.device(), images.scalar_type(), true),
                      stored.info.preprocessing, {}, network_.inputs(count));

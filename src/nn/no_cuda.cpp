@@ -12,7 +12,7 @@ namespace {
 
 }  // namespace
 
-// NOLINTBEGIN(readability-named-parameter)
+// NOLINTBEGIN(readability-named-parameter, performance-unnecessary-value-param)
 bool gpu::compiled_in() { return false; }
 int gpu::count() { return 0; }
 void gpu::release_cache() { absent(); }
@@ -34,6 +34,6 @@ at::Tensor cuda::conv_norm_training(const at::Tensor&, const at::Tensor&, Geomet
   absent();
 }
 at::Tensor cuda::conv_norm_inference(const at::Tensor&, Folded&, Geometry, Epilogue) { absent(); }
-// NOLINTEND(readability-named-parameter)
+// NOLINTEND(readability-named-parameter, performance-unnecessary-value-param)
 
 }  // namespace kindling

@@ -31,10 +31,11 @@ int64_t matrix_side(at::Device device, int64_t count) {
 double rate(double seconds, const std::function<void()>& work) {
   work();
   const auto start = std::chrono::steady_clock::now();
-  double calls = 0;
+  int calls = 0;
   double elapsed = 0;
-  for (; calls == 0 || elapsed < seconds; ++calls) {
+  while (calls == 0 || elapsed < seconds) {
     work();
+    ++calls;
     elapsed = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   }
   return calls / elapsed;

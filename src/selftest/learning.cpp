@@ -116,7 +116,7 @@ std::string prove_training(const Subject& subject) {
   subject.on_config(config);
   const RunRecord run = train(config, {.out = subject.scratch});
   const double accuracy = run.history.back().values.at("val_accuracy");
-  const std::string summary =
+  std::string summary =
       text("a convnet learnt drawn shapes to ", fixed(100 * accuracy, 1), "% on 512 new images");
   if (accuracy < kLeastAccuracy)
     throw Failure("training-failed", summary + ", where 95% is the least");
@@ -142,7 +142,7 @@ std::string prove_inference(const Subject& subject) {
   };
   const at::Tensor result = subject.on_result(probabilities(subject.device));
   const auto right = (result.argmax(1) == at::arange(kImages) % kinds).sum().item<int64_t>();
-  const std::string summary = text("saved and loaded, it gets ", right, " of ", kImages, " right");
+  std::string summary = text("saved and loaded, it gets ", right, " of ", kImages, " right");
   if (right < kImages * 7 / 8) throw Failure("model-roundtrip", summary);
   if (subject.device.is_cpu()) return summary;
   return summary + "; GPU and CPU differ by " +

@@ -20,7 +20,8 @@ void append(std::vector<at::Tensor>& list, const at::Tensor& tensor, int64_t pie
 
 Optimizer::Optimizer(const Tensors& parameters, const TrainConfig& config, bool scale_loss)
     : config_(config), scale_loss_(scale_loss) {
-  const int moments = config.optimizer == OptimizerKind::adamw ? 2 : (config.momentum > 0 ? 1 : 0);
+  const int of_sgd = config.momentum > 0 ? 1 : 0;
+  const int moments = config.optimizer == OptimizerKind::adamw ? 2 : of_sgd;
   int64_t elements = 0;
   for (const auto& [name, parameter] : parameters) {
     if (!parameter.requires_grad()) continue;

@@ -6,6 +6,7 @@
 #include <ATen/ops/zeros.h>
 #include <ATen/ops/zeros_like.h>
 #include <c10/core/AutogradState.h>
+#include <c10/util/ScopeExit.h>
 
 namespace kindling {
 namespace {
@@ -69,10 +70,9 @@ void Stepper::work(int64_t size) {
     const ExecutionScope backward(job_.device, execution);
     // On this thread, the backward pass sees that scope and shares cuDNN's and cuBLAS's handles.
     auto& autograd = c10::AutogradState::get_tls_state();
-    const bool threaded = autograd.get_multithreading_enabled();
+    const auto restore = c10::make_scope_exit([&, before = autograd] { autograd = before; });
     autograd.set_multithreading_enabled(false);
     loss.to(at::kFloat).backward(optimizer_.loss_scale());
-    autograd.set_multithreading_enabled(threaded);
   }
   loss_sum_.add_(loss.detach(), size);
   if (side_) side_->join();

@@ -53,7 +53,8 @@ class OnTarget : public ::testing::TestWithParam<Target> {
 
   /// What rounding to the precision may cost a result.
   static double rounding() {
-    return type() == at::kFloat ? 1e-5 : (type() == at::kHalf ? 1e-3 : 8e-3);
+    if (type() == at::kFloat) return 1e-5;
+    return type() == at::kHalf ? 1e-3 : 8e-3;
   }
 };
 

@@ -19,7 +19,7 @@ struct Plain : nn::Module {
       : conv(register_module("conv", nn::Conv2d(nn::Conv2dOptions(spec.channels, 8, 4).stride(4)))),
         dropout(register_module("dropout", nn::Dropout(spec.options.number("dropout", 0.2)))),
         fc(register_module("fc", nn::Linear(8 * 8 * 8, spec.outputs))) {}
-  at::Tensor forward(const at::Tensor& x) {
+  virtual at::Tensor forward(const at::Tensor& x) {
     return fc(dropout(conv(x).relu().view({x.size(0), -1})));
   }
 
@@ -31,14 +31,16 @@ struct Plain : nn::Module {
 struct Dropping : Plain {
   static constexpr bool capturable = true;
   using Plain::Plain;
-  at::Tensor forward(const at::Tensor& x) { return fc(dropout(conv(x).relu().flatten(1))); }
+  at::Tensor forward(const at::Tensor& x) override {
+    return fc(dropout(conv(x).relu().flatten(1)));
+  }
 };
 
 /// Keeps a count on the host, and stores it with its weights.
 struct Counting : Plain {
   explicit Counting(const ModelSpec& spec)
       : Plain(spec), stored(register_buffer("steps", at::zeros({}))) {}
-  at::Tensor forward(const at::Tensor& x) {
+  at::Tensor forward(const at::Tensor& x) override {
     if (is_training()) stored.fill_(++steps);
     return Plain::forward(x);
   }

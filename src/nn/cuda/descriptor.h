@@ -58,7 +58,7 @@ class Descriptor {
   }
 
   /// False where cuDNN does not support what was set.
-  bool supported() { return cudnnBackendFinalize(raw()) == CUDNN_STATUS_SUCCESS; }
+  bool supported() const { return cudnnBackendFinalize(raw()) == CUDNN_STATUS_SUCCESS; }
   Descriptor& finalize() {
     check(cudnnBackendFinalize(raw()));
     return *this;

@@ -69,7 +69,10 @@ struct ConvNorm : torch::autograd::Function<ConvNorm> {
       throw Error("conv_norm has no second derivative on a GPU: set train.fused=false");
     }
     const variable_list saved = context->get_saved_variables();
-    const at::Tensor &x = saved[0], &w = saved[1], &weight = saved[2], &convolved = saved[3];
+    const at::Tensor& x = saved[0];
+    const at::Tensor& w = saved[1];
+    const at::Tensor& weight = saved[2];
+    const at::Tensor& convolved = saved[3];
     const Applied applied{.y = {}, .open = saved[5], .winners = saved[6], .places = saved[7]};
     Block& block = Block::of(*context);
     at::Tensor dy = nhwc(outputs[0], x.scalar_type());
@@ -84,7 +87,8 @@ struct ConvNorm : torch::autograd::Function<ConvNorm> {
     if (context->needs_input_grad(0)) dx = block.lowering.input_grad(grads.x, x, w);
     if (context->needs_input_grad(1)) {
       const auto weight_grad = [&] { return block.lowering.weight_grad(grads.x, x, w, weight); };
-      if (execution().side != nullptr && weight.is_leaf() && dx.defined()) {
+      if (execution().side != nullptr && weight.is_leaf() &&
+          torch::autograd::impl::hooks(weight).empty() && dx.defined()) {
         execution().side->add(weight, {grads.x, x, w}, weight_grad);
       } else {
         dweight = weight_grad();
