@@ -186,16 +186,18 @@ def fashion_mnist(args: argparse.Namespace) -> None:
 
 def image_batches(path: Path, training: bool) -> Any:
     """Batches of bytes from a DataLoader with a worker on each core."""
-    from torchvision import datasets, transforms
+    from torchvision import datasets, io
+    from torchvision.transforms import v2
 
-    steps = [transforms.RandomResizedCrop(224, (0.4, 1)), transforms.RandomHorizontalFlip()]
-    if not training:
-        steps = [transforms.Resize(256), transforms.CenterCrop(224)]
-    transform = transforms.Compose([*steps, transforms.PILToTensor()])
+    def read(file: str) -> Any:  # On tensors, decoding and resizing are faster than in Pillow.
+        return io.decode_image(file, io.ImageReadMode.RGB)
+
+    steps = [v2.RandomResizedCrop(224, (0.4, 1)), v2.RandomHorizontalFlip()]
+    transform = v2.Compose(steps if training else [v2.Resize(256), v2.CenterCrop(224)])
     if path.is_file():
-        return [(transform(datasets.folder.pil_loader(path))[None], None)]
+        return [(transform(read(str(path)))[None], None)]
     return torch.utils.data.DataLoader(
-        datasets.ImageFolder(path, transform),
+        datasets.ImageFolder(path, transform, loader=read),
         batch_size=256 if training else 64,
         shuffle=training,
         num_workers=len(os.sched_getaffinity(0)),

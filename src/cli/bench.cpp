@@ -43,19 +43,20 @@ BenchResult bench(const Config& config, const Say& say) {
     Loader loader = job.loader(job.data.train, say);
     Stepper stepper(job, loader, true, say);
     const auto order = in_order(std::min<int64_t>(job.data.train->size() / size, 4) * size);
-    result.timings["train_step"] = measure(
-        [&] {
-          if (loader.next() == 0) {
-            loader.start(order);
-            loader.next();
-          }
-          stepper.step(config.train.lr * config.train.warmup_start);
-        },
-        wait);
-    if (job.device.is_cuda()) {
-      result.train_memory_mb =
-          static_cast<double>(gpu::peak_memory(job.device.index()).first) / (1 << 20);
-    }
+    const auto step = [&] {
+      if (loader.next() == 0) {
+        loader.start(order);
+        loader.next();
+      }
+      stepper.step(config.train.lr * config.train.warmup_start);
+    };
+    const auto peak = [&] {
+      return job.device.is_cuda() ? gpu::take_peak_memory(job.device.index()) : 0;
+    };
+    step();
+    peak();  // cuDNN's trials are not held against the step.
+    result.timings["train_step"] = measure(step, wait);
+    result.train_memory_mb = static_cast<double>(peak()) / (1 << 20);
   }
   Execution execution = job.execution;
   execution.tune = true;

@@ -94,7 +94,9 @@ Chunk Reader::take() {
   request->done.wait();
   if (request->failure) std::rethrow_exception(request->failure);
 
-  Chunk chunk{.indices = {}, .samples = request->samples, .errors = request->errors};
+  // Moved out, so that a worker is never the one to free them. Freeing pinned memory records an
+  // event on the stream that read it, which this thread may be capturing by then.
+  Chunk chunk{.indices = {}, .samples = std::move(request->samples), .errors = request->errors};
   std::vector<int64_t> rows;
   for (int64_t row = 0; row < std::ssize(request->indices); ++row) {
     if (chunk.errors.contains(request->indices[row])) continue;

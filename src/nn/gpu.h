@@ -31,8 +31,8 @@ const Properties& properties(c10::DeviceIndex device);
 int64_t free_memory(c10::DeviceIndex device);
 /// Returns to the driver the memory that LibTorch holds but does not use.
 void release_cache();
-/// The most memory that tensors have held, and that was reserved for them.
-std::pair<int64_t, int64_t> peak_memory(c10::DeviceIndex device);
+/// The most memory that tensors have held since the last call.
+int64_t take_peak_memory(c10::DeviceIndex device);
 
 /// A stream of LibTorch's pool.
 c10::Stream new_stream(c10::DeviceIndex device);

@@ -18,7 +18,7 @@ int gpu::count() { return 0; }
 void gpu::release_cache() { absent(); }
 const gpu::Properties& gpu::properties(c10::DeviceIndex) { absent(); }
 int64_t gpu::free_memory(c10::DeviceIndex) { absent(); }
-std::pair<int64_t, int64_t> gpu::peak_memory(c10::DeviceIndex) { absent(); }
+int64_t gpu::take_peak_memory(c10::DeviceIndex) { absent(); }
 c10::Stream gpu::new_stream(c10::DeviceIndex) { absent(); }
 void gpu::load_libraries(c10::DeviceIndex) { absent(); }
 bool gpu::can_access_peer(c10::DeviceIndex, c10::DeviceIndex) { absent(); }

@@ -17,6 +17,8 @@ namespace {
 namespace nn = torch::nn;
 
 constexpr int kSide = 32;
+constexpr int64_t kTrain = 2048;
+constexpr int64_t kVal = 512;
 constexpr double kLeastAccuracy = 0.95;
 
 /// The self-test's own model, so that edits in models/ cannot affect it.
@@ -54,19 +56,20 @@ cv::Mat encoded_and_decoded(const cv::Mat& image, const char* format) {
   return decode_image({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
 }
 
+/// The label of image `index` is that index modulo the number of classes.
+cv::Mat sample(int64_t seed, int64_t index) {
+  const int64_t label = index % std::ssize(shape_classes());
+  return encoded_and_decoded(draw_shape(label, kSide, seed * 10'000 + index), ".jpg");
+}
+
 Data shapes_through_jpeg(const DataSpec& spec) {
-  const int64_t kinds = std::ssize(shape_classes());
-  const auto part = [&](int64_t first, int64_t count) {
-    const int64_t seed = spec.config.seed * 10'000 + first;
-    return Images{.read =
-                      [=](int64_t i, int) {
-                        return encoded_and_decoded(draw_shape(i % kinds, kSide, seed + i), ".jpg");
-                      },
-                  .targets = at::arange(count) % kinds};
+  const auto part = [seed = spec.config.seed](int64_t first, int64_t count) {
+    return Images{.read = [=](int64_t i, int) { return sample(seed, first + i); },
+                  .targets = at::arange(first, first + count) % std::ssize(shape_classes())};
   };
   const Preprocessing preprocessing{
       .size = kSide, .mean = {0.5, 0.5, 0.5}, .std = {0.25, 0.25, 0.25}};
-  return image_data(spec, preprocessing, shape_classes(), part(0, 2048), part(2048, 512));
+  return image_data(spec, preprocessing, shape_classes(), part(0, kTrain), part(kTrain, kVal));
 }
 
 const bool registered =
@@ -116,8 +119,8 @@ std::string prove_training(const Subject& subject) {
   subject.on_config(config);
   const RunRecord run = train(config, {.out = subject.scratch});
   const double accuracy = run.history.back().values.at("val_accuracy");
-  std::string summary =
-      text("a convnet learnt drawn shapes to ", fixed(100 * accuracy, 1), "% on 512 new images");
+  std::string summary = text("a convnet learnt drawn shapes to ", fixed(100 * accuracy, 1), "% on ",
+                             kVal, " new images");
   if (accuracy < kLeastAccuracy)
     throw Failure("training-failed", summary + ", where 95% is the least");
   return summary;
@@ -128,8 +131,7 @@ std::string prove_inference(const Subject& subject) {
   const int64_t kinds = std::ssize(shape_classes());
   std::vector<cv::Mat> images;
   images.reserve(kImages);
-  for (int64_t i = 0; i < kImages; ++i)
-    images.push_back(draw_shape(i % kinds, kSide, subject.seed * 10'000 + 5000 + i));
+  for (int64_t i = 0; i < kImages; ++i) images.push_back(sample(subject.seed, kTrain + kVal + i));
   const auto probabilities = [&](at::Device device) {
     const Predictor predictor(subject.scratch.string(), {.device = device.str(), .tune = false});
     std::vector<double> values(kImages * kinds);

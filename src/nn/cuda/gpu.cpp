@@ -54,9 +54,10 @@ int64_t free_memory(c10::DeviceIndex device) {
 
 void release_cache() { c10::cuda::CUDACachingAllocator::emptyCache(); }
 
-std::pair<int64_t, int64_t> peak_memory(c10::DeviceIndex device) {
+int64_t take_peak_memory(c10::DeviceIndex device) {
   const auto stats = c10::cuda::CUDACachingAllocator::getDeviceStats(device);
-  return {stats.allocated_bytes[0].peak, stats.reserved_bytes[0].peak};
+  c10::cuda::CUDACachingAllocator::resetPeakStats(device);
+  return stats.allocated_bytes[0].peak;
 }
 
 c10::Stream new_stream(c10::DeviceIndex device) {

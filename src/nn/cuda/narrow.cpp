@@ -120,13 +120,15 @@ at::Tensor Narrow::weight_grad(const at::Tensor& dy, const at::Tensor& x) const 
   const int64_t blocks =
       std::min(gradient_blocks_per_sm(*this) * gpu::properties(x.device().index()).multiprocessors,
                ceil_div(places(*this, x), tile));
+  // The taps' matrices overlap, but compute-sanitizer wants room for them side by side.
+  const int64_t slack = 16 * taps * inputs / 8;
   const at::Tensor gradient =
       at::empty({outputs, taps, taps, inputs}, x.options().dtype(at::kFloat));
   const at::Tensor partials = at::empty({blocks, gradient.numel()}, gradient.options());
   launch(kFile, text("weight_gradient<", shape(*this), ',', tile, ',', stage, '>'),
          {.blocks = {blocks, 1},
           .threads = {taps * 128, 1},
-          .shared_bytes = kStages * stage * kUnit,
+          .shared_bytes = (kStages * stage + slack) * kUnit,
           .early = true},
          dy, x, x.size(0), partials);
   launch(kFile, "add_shares",
