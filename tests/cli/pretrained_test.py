@@ -77,7 +77,7 @@ class PretrainedTest(ProgramTest):
         torch.save(start, self.dir / "model.pth")
         files = [self.draw(f"set/{kind}/{i}.png", 64, 64) for kind in "abc" for i in range(3)]
         train = ["train", CONFIGS / "folder.yaml", "data.root=set", "augment.min_area=1"]
-        train += ["model.name=resnet18", "train.epochs=2", "train.lr=1e-4", "--out=run"]
+        train += ["model.name=resnet18", "train.epochs=2", "train.lr=1e-2", "--out=run"]
 
         _, advice = self.call(*train, "model.weights=model.pth", status=1)
         script = re.search(r'python -c "(.*?)"', advice)[1]
