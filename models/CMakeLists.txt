@@ -13,3 +13,7 @@ target_link_libraries(kindling_layers PUBLIC kindling_headers kindling::torch ki
 target_precompile_headers(kindling_layers PRIVATE <kindling/nn/layers.h>)
 target_link_libraries(kindling_models PRIVATE kindling_layers)
 target_precompile_headers(kindling_models REUSE_FROM kindling_layers)
+
+# A model only calls LibTorch, so more optimising gains nothing; that and ccache slow each edit.
+set_target_properties(kindling_layers kindling_models PROPERTIES
+                      CXX_COMPILER_LAUNCHER "" COMPILE_OPTIONS -O1)

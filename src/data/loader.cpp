@@ -1,6 +1,5 @@
 #include <kindling/data/loader.h>
 
-#include <kindling/config/error.h>
 #include <kindling/nn/kernel.h>
 
 #include <ATen/ops/empty.h>
@@ -95,7 +94,10 @@ void Loader::request_ahead() {
 
 void Loader::receive() {
   const Chunk chunk = reader_.take();
-  skip(chunk.errors);
+  for (const auto& [index, reason] : chunk.errors) {
+    skipped_[index] = reason;
+    if (settings_.on_skip) settings_.on_skip(dataset_->source(index), reason);
+  }
   int64_t slot = chunk.indices.empty() ? 0 : upload(chunk);
   const int64_t end = std::min(received_ + settings_.batch_size, std::ssize(order_));
   for (; received_ < end; ++received_) {
@@ -135,21 +137,6 @@ int64_t Loader::upload(const Chunk& chunk) {
     rows.copy_(values, true);
   }
   return first;
-}
-
-void Loader::skip(const std::map<int64_t, std::string>& errors) {
-  for (const auto& [index, reason] : errors) {
-    skipped_[index] = reason;
-    if (settings_.on_skip) settings_.on_skip(dataset_->source(index), reason);
-    if (static_cast<double>(skipped_.size()) >
-        settings_.max_bad_share * static_cast<double>(dataset_->size())) {
-      throw Error(skipped_.size(), " of ", dataset_->size(),
-                  " samples cannot be read, more than "
-                  "data.max_bad_share (",
-                  settings_.max_bad_share, ") allows. The latest is ", dataset_->source(index),
-                  ": ", reason, ". `kindling inspect` lists all bad images.");
-    }
-  }
 }
 
 }  // namespace kindling

@@ -18,7 +18,6 @@ class Loader {
     at::Device device;
     int64_t batch_size;
     int64_t budget = 0;  ///< Bytes.
-    double max_bad_share = 0;
     std::function<void(const std::string& source, const std::string& reason)> on_skip = {};
   };
 
@@ -28,7 +27,7 @@ class Loader {
   void start(std::vector<int64_t> order, int64_t position = 0);
 
   /// Brings the next batch to the device and returns its size, or 0 at the end. Unreadable samples
-  /// are skipped; more than `max_bad_share` of them throw Error.
+  /// are skipped, and `on_skip` hears of each once.
   int64_t next();
 
   /// That batch, prepared. A graph that captured this call gets each later batch of the same size.
@@ -49,7 +48,6 @@ class Loader {
   void request_ahead();
   void receive();
   int64_t upload(const Chunk& chunk);
-  void skip(const std::map<int64_t, std::string>& errors);
 
   std::shared_ptr<const Dataset> dataset_;
   Settings settings_;

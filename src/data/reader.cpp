@@ -77,7 +77,7 @@ Reader::Reader(std::shared_ptr<const Dataset> dataset, bool pinned)
 
 Reader::~Reader() { cancel(); }
 
-int64_t Reader::lookahead(int64_t request_size) { return 3 + int64_t{4} * cores() / request_size; }
+int64_t Reader::lookahead(int64_t request_size) { return 6 + int64_t{4} * cores() / request_size; }
 
 void Reader::request(std::vector<int64_t> indices) {
   const auto request = requests_.emplace_back(std::make_shared<Request>(std::move(indices)));

@@ -27,7 +27,8 @@ class Reader {
   Reader(const Reader&) = delete;
   Reader& operator=(const Reader&) = delete;
 
-  /// How many requests of this size should be under way to keep all cores busy.
+  /// How many requests of this size should be under way to keep all cores busy, also while
+  /// the first step loads its kernels.
   static int64_t lookahead(int64_t request_size);
 
   void request(std::vector<int64_t> indices);

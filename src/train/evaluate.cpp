@@ -49,7 +49,6 @@ Evaluation evaluate(const std::string& model, const std::filesystem::path& data,
   Evaluation result;
   Loader loader(labelled.dataset, {.device = stored.device(),
                                    .batch_size = stored.batch_size(),
-                                   .max_bad_share = 1,
                                    .on_skip = [&](const auto& source, const auto& reason) {
                                      result.skipped[source] = reason;
                                    }});

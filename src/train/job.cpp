@@ -90,17 +90,21 @@ Job::Job(Config settings, const Say& say) : config(std::move(settings)) {
 }
 
 Loader Job::loader(const std::shared_ptr<const Dataset>& part, const Say& say) const {
-  const double share = static_cast<double>(part->size()) /
-                       static_cast<double>(data.train->size() + data.val->size());
+  const int64_t all = data.train->size() + data.val->size();
+  const auto on_skip = [this, say, all](const std::string& source, const std::string& reason) {
+    say(text("Skipped ", source, ": ", reason));
+    if (static_cast<double>(++skipped) > config.data.max_bad_share * static_cast<double>(all)) {
+      throw Error(skipped, " of ", all, " samples cannot be read, more than data.max_bad_share (",
+                  config.data.max_bad_share, ") allows. `kindling inspect` lists all bad images.");
+    }
+  };
+  const double share = static_cast<double>(part->size()) / static_cast<double>(all);
+  const auto budget = share * static_cast<double>(cache_budget(config.data, device));
   return {part,
           {.device = device,
            .batch_size = config.train.batch_size,
-           .budget =
-               static_cast<int64_t>(share * static_cast<double>(cache_budget(config.data, device))),
-           .max_bad_share = config.data.max_bad_share,
-           .on_skip = [say](const auto& source, const auto& reason) {
-             say(text("Skipped ", source, ": ", reason));
-           }}};
+           .budget = static_cast<int64_t>(budget),
+           .on_skip = on_skip}};
 }
 
 void Job::set_training(bool on) const { model.module->train(on && !config.model.freeze_backbone); }

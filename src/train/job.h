@@ -33,6 +33,7 @@ struct Job {
   ModelInfo info;
   Model model;
   std::unique_ptr<Task> task;
+  mutable int64_t skipped = 0;  ///< Unreadable samples that its loaders have met.
 };
 
 /// For decoded samples: `data.cache_mb`, or else a quarter of the device's free memory.

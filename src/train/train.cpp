@@ -56,9 +56,7 @@ class Run {
     if (finished() < config_.epochs) {
       options_.say(text("Stopped early: no new best in ", config_.patience, " epochs."));
     }
-    if (const size_t bad = train_.skipped().size() + val_.skipped().size(); bad > 0) {
-      options_.say(text("Unreadable samples skipped: ", bad));
-    }
+    if (job_.skipped > 0) options_.say(text("Unreadable samples skipped: ", job_.skipped));
 
     RunRecord result = record();
     assign(state_of(*job_.model.module), model_tensors(read_safetensors(folder_.best())),

@@ -69,8 +69,7 @@ TEST_P(Loading, ServesEachReadableSampleInOrder) {
     const int64_t batch_size = 1 + below(12);
     Loader loader(set, {.device = device(),
                         .batch_size = batch_size,
-                        .budget = below(2 * set->count) * kSampleBytes,
-                        .max_bad_share = 1});
+                        .budget = below(2 * set->count) * kSampleBytes});
     for (int epoch = 0; epoch < 3; ++epoch) {
       auto order = in_order(set->count);
       std::ranges::shuffle(order, random);
@@ -104,16 +103,10 @@ TEST_P(Loading, ReadsAgainOnlyWhatItCannotKeep) {
   }
 }
 
-TEST_P(Loading, StopsAtTooManyBadSamplesAndAtAnotherShape) {
-  const auto damaged = numbers(20);
-  damaged->damaged = {3, 4, 17};
-  Loader loader(damaged, {.device = device(), .batch_size = 4, .max_bad_share = 0.1});
-  loader.start(in_order(20));
-  EXPECT_FAILS(drain(loader, 4), "3 of 20 samples cannot be read");
-
+TEST_P(Loading, RefusesASampleOfAnotherShape) {
   const auto uneven = numbers(20);
   uneven->misshapen = 9;
-  Loader other(uneven, {.device = device(), .batch_size = 4, .max_bad_share = 1});
+  Loader other(uneven, {.device = device(), .batch_size = 4});
   other.start(in_order(20));
   EXPECT_FAILS_AS(c10::Error, drain(other, 4), "but another is");
 }
