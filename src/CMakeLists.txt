@@ -26,14 +26,14 @@ target_link_libraries(kindling_core INTERFACE kindling_objects $<TARGET_OBJECTS:
 
 # Other programs' model formats, which the self-test does not wait for.
 file(CONFIGURE OUTPUT empty.cpp CONTENT "")
-add_library(kindling_formats OBJECT ${formats} "${CMAKE_CURRENT_BINARY_DIR}/empty.cpp")
-target_link_libraries(kindling_formats PRIVATE kindling_headers kindling::torch kindling::opencv)
+add_library(kindling_interop OBJECT ${formats} "${CMAKE_CURRENT_BINARY_DIR}/empty.cpp")
+target_link_libraries(kindling_interop PRIVATE kindling_headers kindling::torch kindling::opencv)
 
 add_subdirectory(../models models)
 add_library(kindling INTERFACE)
 add_library(kindling::kindling ALIAS kindling)
 target_link_libraries(kindling INTERFACE kindling_core $<TARGET_OBJECTS:kindling_models>
-                      $<TARGET_OBJECTS:kindling_formats>)
+                      $<TARGET_OBJECTS:kindling_interop>)
 
 # The command line, `main` included.
 file(GLOB cli CONFIGURE_DEPENDS cli/*.cpp)

@@ -56,7 +56,7 @@ void prove_device(const Subject& subject, bool full, Report& report) {
       return proof(subject);
     });
   };
-  report.prove(id(subject, "device"), "cudnn", [&] { return properties(subject.device); });
+  report.prove(id(subject, "device"), "cudnn-loaded", [&] { return properties(subject.device); });
   if (subject.device.is_cuda()) {
     prove("nvrtc", "device", prove_nvrtc);
     prove("kernel", "nvrtc", prove_kernel);
@@ -108,7 +108,7 @@ bool run(const std::vector<std::string>& arguments, const std::filesystem::path&
     return summary;
   });
   const bool on_gpu = device != "cpu";
-  if (on_gpu) report.prove("cudnn", "available", cudnn_version);
+  if (on_gpu) report.prove("cudnn-loaded", "available", cudnn_version);
   for (const Subject& subject : subjects) prove_device(subject, full, report);
   if (on_gpu && full && report.ok()) {
     report.prove("nccl", "", [&] { return prove_all_reduce(subjects); });

@@ -93,9 +93,9 @@ class Run {
     return config_.max_batches > 0 ? shuffled(val_, 0, limited(val_)) : in_order(limited(val_));
   }
 
-  double done() const {
-    const double of_epoch =
-        static_cast<double>(progress_.position) / static_cast<double>(limited(train_));
+  /// The share of the run that lies before `position` in this epoch.
+  double done(int64_t position) const {
+    const double of_epoch = static_cast<double>(position) / static_cast<double>(limited(train_));
     return (static_cast<double>(finished()) + of_epoch) / static_cast<double>(config_.epochs);
   }
 
@@ -107,7 +107,7 @@ class Run {
 
   void run_epoch() {
     const auto start = Clock::now();
-    EpochRecord epoch{.epoch = finished() + 1, .values = {{"lr", learning_rate(config_, done())}}};
+    EpochRecord epoch{.epoch = finished() + 1, .values = {{"lr", learning_rate(config_, done(0))}}};
     train_epoch();
     epoch.values["train_loss"] = mean_loss();
 
@@ -140,14 +140,14 @@ class Run {
       if (!stepper_.holds_gradients() && options_.should_stop()) stop();
       // One sample left over has no batch statistics. It is another one in each epoch.
       if (size == 1 && config_.batch_size > 1 && progress_.trained > 0) break;
-      stepper_.step(learning_rate(config_, done()));
+      stepper_.step(learning_rate(config_, done(progress_.position)));
       progress_.position = train_.position();
       progress_.trained += size;
       if (seconds_since(looked) < kSecondsBetweenLooks) continue;
       const double loss = mean_loss();
       options_.on_status(
           {.epoch = finished() + 1,
-           .done = done(),
+           .done = done(progress_.position),
            .loss = loss,
            .samples_per_second =
                static_cast<double>(progress_.trained - trained_then) / seconds_since(looked)});

@@ -62,7 +62,7 @@ void expect_alike(const RunRecord& run, const RunRecord& reference, double toler
     EXPECT_LE(error_of(weights.at(name), wanted), tolerance) << name;
   ASSERT_EQ(run.history.size(), reference.history.size());
   for (size_t i = 0; i < run.history.size(); ++i) {
-    for (const char* name : {"train_loss", "val_loss"}) {
+    for (const char* name : {"lr", "train_loss", "val_loss"}) {
       EXPECT_NEAR(run.history[i].values.at(name), reference.history[i].values.at(name), tolerance)
           << name;
     }
