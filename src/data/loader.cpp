@@ -95,7 +95,7 @@ void Loader::request_ahead() {
 void Loader::receive() {
   const Chunk chunk = reader_.take();
   for (const auto& [index, reason] : chunk.errors) {
-    skipped_[index] = reason;
+    skipped_.insert(index);
     if (settings_.on_skip) settings_.on_skip(dataset_->source(index), reason);
   }
   int64_t slot = chunk.indices.empty() ? 0 : upload(chunk);

@@ -4,7 +4,7 @@
 #include <kindling/data/reader.h>
 
 #include <deque>
-#include <map>
+#include <set>
 #include <vector>
 
 namespace kindling {
@@ -36,7 +36,6 @@ class Loader {
   const std::vector<int64_t>& indices() const { return indices_; }  ///< Of that batch.
   int64_t position() const { return position_; }                    ///< In `order`, behind it.
   const Dataset& dataset() const { return *dataset_; }
-  const std::map<int64_t, std::string>& skipped() const { return skipped_; }
 
  private:
   struct Ready {
@@ -58,7 +57,7 @@ class Loader {
   int64_t kept_ = 0;            // and how many of them are taken.
   int64_t ring_ = 0;            // The ring's next slot.
   std::vector<int64_t> slots_;  // Of each kept sample, else -1.
-  std::map<int64_t, std::string> skipped_;
+  std::set<int64_t> skipped_;
 
   std::vector<int64_t> order_;
   int64_t position_ = 0;   // order_ is served up to here,

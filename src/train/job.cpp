@@ -27,6 +27,12 @@ void set_deterministic(bool on) {
   at::globalContext().setDeterministicFillUninitializedMemory(false);
 }
 
+/// For decoded samples: `data.cache_mb`, or else a quarter of the device's free memory.
+int64_t cache_budget(const DataConfig& config, at::Device device) {
+  if (config.cache_mb >= 0) return config.cache_mb << 20;
+  return (device.is_cuda() ? gpu::free_memory(device.index()) : doctor::usable_memory()) / 4;
+}
+
 /// Loads pretrained weights. Their last layer is kept only if it is for the same outputs.
 void start_from(const ModelSource& source, const Job& job, const Say& say) {
   const std::string& name = job.config.model.weights;
@@ -108,10 +114,5 @@ Loader Job::loader(const std::shared_ptr<const Dataset>& part, const Say& say) c
 }
 
 void Job::set_training(bool on) const { model.module->train(on && !config.model.freeze_backbone); }
-
-int64_t cache_budget(const DataConfig& config, at::Device device) {
-  if (config.cache_mb >= 0) return config.cache_mb << 20;
-  return (device.is_cuda() ? gpu::free_memory(device.index()) : doctor::usable_memory()) / 4;
-}
 
 }  // namespace kindling

@@ -36,7 +36,4 @@ struct Job {
   mutable int64_t skipped = 0;  ///< Unreadable samples that its loaders have met.
 };
 
-/// For decoded samples: `data.cache_mb`, or else a quarter of the device's free memory.
-int64_t cache_budget(const DataConfig& config, at::Device device);
-
 }  // namespace kindling

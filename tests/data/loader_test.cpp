@@ -67,9 +67,11 @@ TEST_P(Loading, ServesEachReadableSampleInOrder) {
     for (int64_t bad = round % 2 * below(2 * set->count); bad > 0; --bad)
       set->damaged.insert(below(set->count));
     const int64_t batch_size = 1 + below(12);
+    size_t skipped = 0;
     Loader loader(set, {.device = device(),
                         .batch_size = batch_size,
-                        .budget = below(2 * set->count) * kSampleBytes});
+                        .budget = below(2 * set->count) * kSampleBytes,
+                        .on_skip = [&](const auto&, const auto&) { ++skipped; }});
     for (int epoch = 0; epoch < 3; ++epoch) {
       auto order = in_order(set->count);
       std::ranges::shuffle(order, random);
@@ -79,7 +81,7 @@ TEST_P(Loading, ServesEachReadableSampleInOrder) {
       std::erase_if(order, [&](int64_t index) { return set->damaged.contains(index); });
       ASSERT_EQ(drain(loader, batch_size), order) << "round " << round;
     }
-    EXPECT_EQ(loader.skipped().size(), set->damaged.size());
+    EXPECT_EQ(skipped, set->damaged.size());
   }
 }
 
