@@ -26,7 +26,7 @@ class Registry {
     std::vector<std::string> known;
     for (const auto& entry : entries()) known.push_back(entry.first);
     throw UsageError("there is no ", kind, " '", name, "'.", did_you_mean(name, known),
-                     " This program has: ", joined(known));
+                     " This program has: ", known.empty() ? "none" : joined(known));
   }
 
  private:

@@ -78,7 +78,10 @@ std::string kernel_type(at::ScalarType type) {
 
 std::string describe(c10::Device device, c10::ScalarType type) {
   const std::string precision = type == at::kFloat ? "fp32" : kernel_type(type);
-  if (device.is_cpu()) return text("the CPU (", at::get_num_threads(), " threads), ", precision);
+  if (device.is_cpu()) {
+    const int threads = at::get_num_threads();
+    return text("the CPU (", threads, threads == 1 ? " thread), " : " threads), ", precision);
+  }
   return text(gpu::properties(device.index()).name, " (", device, "), ", precision);
 }
 
