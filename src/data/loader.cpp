@@ -82,7 +82,7 @@ Batch Loader::batch() const {
 
 void Loader::request_ahead() {
   const int64_t size = settings_.batch_size;
-  while (requested_ < std::min(std::ssize(order_), received_ + Reader::lookahead(size) * size)) {
+  while (requested_ < std::min(std::ssize(order_), received_ + reader_.lookahead(size) * size)) {
     std::vector<int64_t> missing;
     for (const int64_t end = std::min(requested_ + size, std::ssize(order_)); requested_ < end;) {
       const int64_t index = order_[requested_++];

@@ -15,9 +15,19 @@
 namespace kindling {
 namespace {
 
+// A GPU's first step loads its kernels, for about as long as a core reads this many photos.
+constexpr int64_t kSamplesInFirstStep = 256;
+constexpr int64_t kMostAhead = int64_t{1} << 30;  // Bytes.
+
 int cores() {
   static const int count = doctor::usable_cpus();
   return count;
+}
+
+at::Tensor empty_stack(const at::Tensor& like, int64_t count, bool pinned) {
+  auto sizes = like.sizes().vec();
+  sizes.insert(sizes.begin(), count);
+  return at::empty(sizes, at::dtype(like.dtype()).pinned_memory(pinned));
 }
 
 }  // namespace
@@ -30,36 +40,49 @@ struct Reader::Request {
 
   std::mutex mutex;  // For the members below.
   Batch samples;
+  std::vector<std::pair<size_t, Batch>> early;  // Read before `samples` had its memory.
   std::map<int64_t, std::string> errors;
   std::exception_ptr failure;
 
   explicit Request(std::vector<int64_t> wanted)
       : indices(std::move(wanted)), done(std::ssize(indices)) {}
 
-  void store(at::Tensor& stack, size_t row, const at::Tensor& value, bool pinned) {
-    const at::Tensor dense = value.cpu().contiguous();
-    {
-      const std::scoped_lock lock(mutex);
-      if (!stack.defined()) {
-        auto sizes = dense.sizes().vec();
-        sizes.insert(sizes.begin(), std::ssize(indices));
-        stack = at::empty(sizes, dense.options().pinned_memory(pinned));
-      }
+  /// Pinning memory takes as long as reading many samples, so the first worker does it alone.
+  /// The others leave their samples for it to copy, and read on.
+  void store(size_t row, const Batch& sample, bool pinned) {
+    std::unique_lock lock(mutex);
+    if (samples.inputs.defined()) {
+      lock.unlock();
+      return copy(row, sample);
     }
-    TORCH_CHECK(stack.sizes().slice(1) == dense.sizes() && stack.dtype() == dense.dtype(),
-                "sample ", indices[row], " is ", dense.dtype(), dense.sizes(), ", but another is ",
-                stack.dtype(), stack.sizes().slice(1));
-    std::memcpy(static_cast<char*>(stack.data_ptr()) + row * dense.nbytes(), dense.data_ptr(),
-                dense.nbytes());
+    early.emplace_back(row, sample);
+    if (early.size() > 1) return;
+    lock.unlock();
+    Batch stacks = {.inputs = empty_stack(sample.inputs, std::ssize(indices), pinned),
+                    .targets = empty_stack(sample.targets, std::ssize(indices), pinned)};
+    lock.lock();
+    samples = std::move(stacks);
+    lock.unlock();
+    for (const auto& [its_row, left] : std::exchange(early, {})) copy(its_row, left);
+  }
+
+  void copy(size_t row, const Batch& sample) const {
+    for (const auto part : {&Batch::inputs, &Batch::targets}) {
+      const at::Tensor& stack = samples.*part;
+      const at::Tensor dense = (sample.*part).cpu().contiguous();
+      TORCH_CHECK(stack.sizes().slice(1) == dense.sizes() && stack.dtype() == dense.dtype(),
+                  "sample ", indices[row], " is ", dense.dtype(), dense.sizes(),
+                  ", but another is ", stack.dtype(), stack.sizes().slice(1));
+      std::memcpy(static_cast<char*>(stack.data_ptr()) + row * dense.nbytes(), dense.data_ptr(),
+                  dense.nbytes());
+    }
   }
 
   /// Each worker runs this, and takes samples until none is left.
   void work(const Dataset& dataset, bool pinned) {
     for (size_t row = next++; row < indices.size() && !cancelled; row = next++) {
       try {
-        const Batch sample = dataset.get(indices[row]);
-        store(samples.inputs, row, sample.inputs, pinned);
-        store(samples.targets, row, sample.targets, pinned);
+        store(row, dataset.get(indices[row]), pinned);
       } catch (const Error& error) {
         const std::scoped_lock lock(mutex);
         errors[indices[row]] = error.what();
@@ -77,7 +100,14 @@ Reader::Reader(std::shared_ptr<const Dataset> dataset, bool pinned)
 
 Reader::~Reader() { cancel(); }
 
-int64_t Reader::lookahead(int64_t request_size) { return 6 + int64_t{4} * cores() / request_size; }
+int64_t Reader::lookahead(int64_t request_size) const {
+  int64_t samples = int64_t{4} * cores();
+  if (pinned_ && sample_bytes_ > 0) {
+    samples =
+        std::max(samples, std::min(kSamplesInFirstStep * cores(), kMostAhead / sample_bytes_));
+  }
+  return 6 + samples / request_size;
+}
 
 void Reader::request(std::vector<int64_t> indices) {
   const auto request = requests_.emplace_back(std::make_shared<Request>(std::move(indices)));
@@ -97,6 +127,9 @@ Chunk Reader::take() {
   // Moved out, so that a worker is never the one to free them. Freeing pinned memory records an
   // event on the stream that read it, which this thread may be capturing by then.
   Chunk chunk{.indices = {}, .samples = std::move(request->samples), .errors = request->errors};
+  if (const at::Tensor& inputs = chunk.samples.inputs; inputs.defined()) {
+    sample_bytes_ = static_cast<int64_t>(inputs[0].nbytes() + chunk.samples.targets[0].nbytes());
+  }
   std::vector<int64_t> rows;
   for (int64_t row = 0; row < std::ssize(request->indices); ++row) {
     if (chunk.errors.contains(request->indices[row])) continue;

@@ -27,9 +27,9 @@ class Reader {
   Reader(const Reader&) = delete;
   Reader& operator=(const Reader&) = delete;
 
-  /// How many requests of this size should be under way to keep all cores busy, also while
-  /// the first step loads its kernels.
-  static int64_t lookahead(int64_t request_size);
+  /// How many requests of this size should be under way to keep all cores busy. For a GPU it
+  /// grows after the first `take`, which shows how large a sample is.
+  int64_t lookahead(int64_t request_size) const;
 
   void request(std::vector<int64_t> indices);
 
@@ -44,6 +44,7 @@ class Reader {
 
   std::shared_ptr<const Dataset> dataset_;
   bool pinned_;
+  int64_t sample_bytes_ = 0;
   std::deque<std::shared_ptr<Request>> requests_;
   std::unique_ptr<c10::ThreadPool> workers_;
 };

@@ -133,13 +133,17 @@ void Predictor::predict_files(const std::vector<std::string>& paths, int64_t top
                     info().preprocessing),
                 state_->stored.device().is_cuda());
   int64_t requested = 0;
-  for (int64_t first = 0; first < count; first += size) {
-    for (; requested < std::min(count, first + Reader::lookahead(size) * size); requested += size) {
+  const auto request_from = [&](int64_t first) {
+    for (; requested < std::min(count, first + reader.lookahead(size) * size); requested += size) {
       std::vector<int64_t> indices(std::min(size, count - requested));
       std::iota(indices.begin(), indices.end(), requested);
       reader.request(std::move(indices));
     }
+  };
+  request_from(0);
+  for (int64_t first = 0; first < count; first += size) {
     const Chunk chunk = reader.take();
+    request_from(first + size);
     const cv::Mat logits =
         chunk.indices.empty() ? cv::Mat() : state_->outputs(chunk.samples.inputs);
     int row = 0;

@@ -21,6 +21,7 @@ struct Numbers : Dataset {
   int64_t count = 0;
   std::set<int64_t> damaged;
   bool constant = true;
+  int64_t width = 3;
   int64_t misshapen = -1;
   mutable std::atomic<int64_t> reads = 0;
 
@@ -29,7 +30,7 @@ struct Numbers : Dataset {
   Batch get(int64_t index) const override {
     ++reads;
     if (damaged.contains(index)) throw Error("it is damaged");
-    return {at::full({index == misshapen ? 4 : 3}, index, at::kFloat),
+    return {at::full({index == misshapen ? 4 : width}, index, at::kFloat),
             at::full({}, -index, at::kLong)};
   }
 };
@@ -83,6 +84,20 @@ TEST_P(Loading, ServesEachReadableSampleInOrder) {
     }
     EXPECT_EQ(skipped, set->damaged.size());
   }
+}
+
+TEST_P(Loading, ReadsFurtherAheadForAGpuUnlessSamplesAreHuge) {
+  const auto grows = [&](int64_t width) {
+    const auto set = numbers(1);
+    set->width = width;
+    Reader reader(set, device().is_cuda());
+    const int64_t before = reader.lookahead(1);
+    reader.request({0});
+    reader.take();
+    return reader.lookahead(1) > before;
+  };
+  EXPECT_EQ(grows(3), device().is_cuda());
+  EXPECT_FALSE(grows(int64_t{1} << 26));
 }
 
 TEST_P(Loading, ServesLargeBatches) {
